@@ -1,0 +1,20 @@
+"""Faulty and valid implementations, written from the rules and model-labelled.
+
+A module named ``faulty_*`` holds implementations with one fault each, marked with `breaks`.
+A module named ``valid_*`` holds conforming ones, marked with `conforms`.
+"""
+
+
+def breaks(*rules):
+    """Mark a faulty implementation. Any of `rules` is a right name for its fault."""
+
+    def mark(implementation):
+        implementation.breaks = rules
+        return implementation
+
+    return mark
+
+
+def conforms(implementation):
+    """Mark a valid implementation."""
+    return breaks()(implementation)
