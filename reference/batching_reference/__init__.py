@@ -1,6 +1,45 @@
 """Reference implementations of request batching, on the standard library alone."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from batching_reference._clock import FakeClock
 from batching_reference._scheduler import BatchScheduler
+from batching_reference._simulator import RequestResult, continuous_batching_sim, simulate_requests
+from batching_reference._timeline import SimulationResult
 
-__all__ = ["BatchScheduler", "FakeClock"]
+__all__ = [
+    "AsyncBatcher",
+    "BatchScheduler",
+    "FakeClock",
+    "RequestResult",
+    "SimulationResult",
+    "Trace",
+    "TraceError",
+    "continuous_batching_sim",
+    "read_trace",
+    "simulate_requests",
+]
+
+# These bring in asyncio or the file parsers, which most programs have no use for.
+_LOADED_ON_USE = {
+    "AsyncBatcher": "_async_batcher",
+    "Trace": "_traces.model",
+    "TraceError": "_traces.errors",
+    "read_trace": "_traces.reader",
+}
+
+if TYPE_CHECKING:
+    from batching_reference._async_batcher import AsyncBatcher
+    from batching_reference._traces.errors import TraceError
+    from batching_reference._traces.model import Trace
+    from batching_reference._traces.reader import read_trace
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    def __getattr__(name: str) -> object:
+        if name not in _LOADED_ON_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LOADED_ON_USE[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,143 @@
+"""CSV and its relatives: find the header and the separator, then cut out the two columns."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from operator import itemgetter
+from typing import NamedTuple
+
+from batching_reference._traces import formats
+from batching_reference._traces.errors import Problem
+from batching_reference._traces.model import CHUNK_ROWS, Chunk, Layout, Options, Table
+from batching_reference._traces.source import MAX_LINE, MEBI, split_lines
+
+MAX_HEADER_LINE = 100
+_MAX_HEADER_LENGTH = 2**16
+
+_Row = list[str]
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: _Row
+
+
+def read_delimited(text: Iterable[str], options: Options) -> Table:
+    """Return the table under the first line that names both columns."""
+    lines = split_lines(text)
+    head = list(islice(lines, MAX_HEADER_LINE))
+    candidates = []
+    for header in _possible_headers(head):
+        if layout := formats.recognise(header.names, options, header.line):
+            body = _Body(header, layout).chunks(chain(head[header.line :], lines))
+            return Table(layout, body, header.separator)
+        candidates.append(header)
+    if not candidates:
+        raise Problem(f"there is no header in the first {MAX_HEADER_LINE} lines", 1)
+    nearest = max(candidates, key=partial(_resemblance, options))
+    raise formats.unrecognised(nearest.names, options, nearest.line)
+
+
+def _possible_headers(head: Sequence[str]) -> Iterator[_Header]:
+    # Spaces come last, or a title that mentions both columns would pass for the header.
+    for separators in (",;\t|", " "):
+        for number, line in enumerate(head, start=1):
+            if line.strip() and len(line) <= _MAX_HEADER_LENGTH:
+                for separator in separators:
+                    cells = csv.reader(
+                        [line.lstrip("#")], delimiter=separator, skipinitialspace=True
+                    )
+                    yield _Header(number, separator, [name.strip() for name in next(cells, [])])
+
+
+def _resemblance(options: Options, header: _Header) -> tuple[bool, int, bool]:
+    familiar = formats.count_familiar(header.names, options)
+    is_split = len(header.names) > 1
+    return is_split and header.separator != " ", familiar, is_split
+
+
+class _Body:
+    """The rows under one header."""
+
+    def __init__(self, header: _Header, layout: Layout) -> None:
+        self._header = header
+        self._time_name = layout.time_column
+        self._time_of = itemgetter(header.names.index(layout.time_column))
+        self._tokens_of = itemgetter(header.names.index(layout.tokens_column))
+        named = max(index for index, name in enumerate(header.names, start=1) if name)
+        self._widths = range(named, len(header.names) + 1)
+
+    def chunks(self, lines: Iterable[str]) -> Iterator[Chunk]:
+        # Strict, because a quote that is never closed would silently swallow the rows after it.
+        reader = csv.reader(
+            lines, delimiter=self._header.separator, skipinitialspace=True, strict=True
+        )
+        while True:
+            first_line = self._header.line + reader.line_num + 1
+            rows = _next_rows(reader, first_line)
+            if not rows:
+                return
+            chunk = self._cut_regular(rows, first_line) or self._cut_irregular(rows, first_line)
+            if chunk.times:
+                yield chunk
+
+    def _cut_regular(self, rows: list[_Row], first_line: int) -> Chunk | None:
+        if not all(width in self._widths for width in set(map(len, rows))):
+            return None
+        times = list(map(str.strip, map(self._time_of, rows)))
+        if not all(times) or self._time_name in times:
+            return None
+        return Chunk(times, list(map(self._tokens_of, rows)), partial(_line_of, rows, first_line))
+
+    def _cut_irregular(self, rows: list[_Row], first_line: int) -> Chunk:
+        """Leave out empty rows and repeats of the header, and refuse a row of the wrong width."""
+        kept = []
+        for index, row in enumerate(rows):
+            if not "".join(row).strip():
+                continue
+            # A cell too many or too few means that the others may be in the wrong columns.
+            if len(row) < self._widths[0] or "".join(row[self._widths[-1] :]).strip():
+                cause = f"expected {self._widths[0]} cells as in the header, but found {len(row)}"
+                raise Problem(cause, _line_of(rows, first_line, index))
+            if not self._repeats_header(row):
+                kept.append(index)
+        return Chunk(
+            [self._time_of(rows[index]).strip() for index in kept],
+            [self._tokens_of(rows[index]) for index in kept],
+            lambda position: _line_of(rows, first_line, kept[position]),
+        )
+
+    def _repeats_header(self, row: _Row) -> bool:
+        cells = self._time_of(row).strip(), self._tokens_of(row).strip()
+        return cells == (self._time_name, self._tokens_of(self._header.names))
+
+
+def _next_rows(reader: Iterator[_Row], first_line: int) -> list[_Row]:
+    rows: list[_Row] = []
+    try:
+        with _long_cells():
+            rows.extend(islice(reader, CHUNK_ROWS))  # On an error, the good rows stay.
+    except csv.Error as error:
+        cause = f"a quote is not closed, or not at the end of its cell ({error})"
+        if "field limit" in str(error):
+            cause = f"a quoted cell is not closed within the limit of {MAX_LINE // MEBI} MiB"
+        raise Problem(cause, _line_of(rows, first_line, len(rows))) from None
+    return rows
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Make room for a column of prompts. The limit is global, so it is put back."""
+    previous = csv.field_size_limit(MAX_LINE)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(previous)
+
+
+def _line_of(rows: Sequence[_Row], first_line: int, index: int) -> int:
+    """A row takes one line, and one more for each line end inside its quotes."""
+    return first_line + index + sum(cell.count("\n") for row in rows[:index] for cell in row)
