@@ -2,10 +2,11 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from batching_reference._cli.errors import CommandError
+from batching_reference._cli.percentiles import percentile
 from batching_reference._simulator import RequestResult, request_result, run_continuous
 from batching_reference._static import run_static
 from batching_reference._timeline import (
@@ -81,7 +82,7 @@ def summarise(timeline: Timeline, configuration: Configuration) -> Run:
         raise CommandError("the results overflow a float: check the times and --time-per-token")
     queue_time = _spread(timeline.waits_until(timeline.starts))
     latency = _spread(timeline.waits_until(timeline.finishes))
-    # Every first token comes one step after the start, which saves a third sort.
+    # Every first token comes one step after the start, so the spread only shifts.
     ttft = Spread(*(value + configuration.time_per_token for value in queue_time))
     waits = {
         # These two means are the result's own, so that a rounding tie cannot set them apart.
@@ -99,15 +100,8 @@ def _slot_utilisation(timeline: Timeline, configuration: Configuration) -> float
 
 
 def _spread(waits: Iterable[float]) -> Spread:
-    ordered = sorted(waits)
-    return Spread(sum(ordered) / len(ordered), _percentile(ordered, 50), _percentile(ordered, 99))
-
-
-def _percentile(ordered: Sequence[float], percent: int) -> float:
-    """Interpolate between the two nearest ranks, as vLLM and NumPy do."""
-    rank = percent / 100 * (len(ordered) - 1)
-    below, above = ordered[math.floor(rank)], ordered[math.ceil(rank)]
-    return below + (above - below) * (rank % 1)
+    values = list(waits)
+    return Spread(sum(values) / len(values), percentile(values, 50), percentile(values, 99))
 
 
 def _rounded(spread: Spread) -> Spread:

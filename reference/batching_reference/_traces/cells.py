@@ -1,7 +1,7 @@
 """Numbers and dates, as people and spreadsheets write them.
 
-Each function parses a column twice over: at C speed if all its cells are in the usual form, and
-otherwise cell by cell, which also finds the cell at fault.
+Each function parses a column at C speed if all its cells are in the usual form, and otherwise
+cell by cell, which also finds the cell at fault.
 """
 
 import math
@@ -41,9 +41,9 @@ _DATE_FORMS = [
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<day>\d\d?)[ -](?P<month>[a-z]{3,9})\.?[ -](?P<year>\d{4})",
         r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
-        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
     )
 ]
+_DOTTED = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
 _EITHER_ORDER = re.compile(r"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/](?P<year>\d{4})")
 _TIME_OF_DAY = re.compile(
     r"(?:[T,\s]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?P<half>[AP]M)?"
@@ -93,9 +93,8 @@ def parse_dates(cells: Sequence[str], order: DateOrder | None, zoned: bool) -> "
 
 
 def is_date(cell: str) -> bool:
-    """Return whether ``cell`` is meant as a date, be it a valid one or not."""
-    basic_iso = re.match(r"\d{8}T", cell)
-    return bool(basic_iso or any(form.match(cell) for form in (*_DATE_FORMS, _EITHER_ORDER)))
+    """Return whether ``cell`` is meant as a date or a time of day, be it a valid one or not."""
+    return bool(re.match(r".*\d:\d|\d{8}T|\d+[-/]\d+[-/]", cell) or _match_date(cell, "dmy"))
 
 
 def has_open_order(cell: str) -> bool:
@@ -124,7 +123,7 @@ def _each(cells: Sequence[str], parse: Callable[[str], _Value]) -> list[_Value]:
 
 
 def _number(cell: str, decimal: DecimalMark) -> float:
-    text = cell.replace("\N{MINUS SIGN}", "-")
+    text = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
     if grouped := _GROUPED_DIGITS[decimal].match(text):
         text = grouped[0].replace(grouped[1], "") + text[grouped.end() :]
     if _GROUP_MARKS[decimal][0] in text:
@@ -160,19 +159,23 @@ def _since(epoch: datetime, moment: datetime) -> timedelta:
 def _date(cell: str, order: DateOrder | None) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(cell)
-    forms = [_EITHER_ORDER, *_DATE_FORMS] if order else _DATE_FORMS
-    date = next(filter(None, (form.match(cell) for form in forms)), None)
+    date = _match_date(cell, order)
     time = date and _TIME_OF_DAY.fullmatch(cell, date.end())
     if not date or not time:
         raise ValueError("is not a date and time like 2024-01-31 18:17:03.5")
     day, month = date["day"], date["month"]
-    if order == "mdy" and date.re is _EITHER_ORDER:
+    if order == "mdy" and date.re in (_DOTTED, _EITHER_ORDER):
         day, month = month, day
     month_number = _MONTH_NUMBER.get(month.lower(), month)
     try:
         return datetime.fromisoformat(f"{date['year']}-{month_number:0>2}-{day:0>2}T{_iso(time)}")
     except ValueError:
         raise ValueError("is not a date and time that exists") from None
+
+
+def _match_date(cell: str, order: DateOrder | None) -> re.Match[str] | None:
+    forms = [*_DATE_FORMS, _DOTTED, _EITHER_ORDER] if order else [*_DATE_FORMS, _DOTTED]
+    return next(filter(None, (form.match(cell) for form in forms)), None)
 
 
 def _iso(time: re.Match[str]) -> str:

@@ -50,6 +50,7 @@ class ColumnReader:
 
     def __init__(self, table: Table, options: Options, first_time: str) -> None:
         self._layout = table.layout
+        self._is_delimited = table.separator is not None
         self.has_dates = cells.is_date(first_time)
         self._zoned = self.has_dates and cells.has_zone(first_time)
         self._styles = _possible_styles(options, first_time)
@@ -136,17 +137,24 @@ class ColumnReader:
         return self._blame_time(chunk, _first_difference(one.times, other.times), cause)
 
     def _blame_time(self, chunk: Chunk, index: int, cause: str) -> Problem:
-        cell = f"{quote(chunk.times[index])} in {quote(self._layout.time_column)}"
-        return Problem(f"{cell} {cause}", chunk.line_of(index), self._rows_read + index + 1)
+        cell = _describe(chunk.times[index], self._layout.time_column)
+        return Problem(f"{cell} {cause}", chunk.line_of(index), self._request_number(index))
 
     def _blame_tokens(self, chunk: Chunk, index: int, cause: str) -> Problem:
-        cell = f"{quote(chunk.tokens[index])} in {quote(self._layout.tokens_column)}"
+        cell = _describe(chunk.tokens[index], self._layout.tokens_column)
         line_of = chunk.line_of_tokens or chunk.line_of
-        return Problem(f"{cell} {cause}", line_of(index), self._rows_read + index + 1)
+        return Problem(f"{cell} {cause}", line_of(index), self._request_number(index))
+
+    def _request_number(self, index: int) -> int | None:
+        return None if self._is_delimited else self._rows_read + index + 1
+
+
+def _describe(cell: str, column: str) -> str:
+    return f"{quote(cell)} in {quote(column)}" if cell.strip() else quote(column)
 
 
 def _place(problem: Problem) -> int:
-    return problem.request or 0
+    return problem.request or problem.line or 0
 
 
 def _first_difference(one: Iterable[float], other: Iterable[float]) -> int:

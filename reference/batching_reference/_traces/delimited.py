@@ -1,6 +1,7 @@
 """CSV and its relatives: find the header and the separator, then cut out the two columns."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,12 +10,15 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from batching_reference._traces import formats
-from batching_reference._traces.errors import Problem
+from batching_reference._traces.errors import Problem, quote
 from batching_reference._traces.model import CHUNK_ROWS, Chunk, Layout, Options, Table
 from batching_reference._traces.source import MAX_LINE, MEBI, split_lines
 
 MAX_HEADER_LINE = 100
 _MAX_HEADER_LENGTH = 2**16
+
+_JSON = re.compile(r"""\s*(\[\s*)?\{\s*("|$)""")
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*", re.IGNORECASE)
 
 _Row = list[str]
 
@@ -29,31 +33,39 @@ def read_delimited(text: Iterable[str], options: Options) -> Table:
     """Return the table under the first line that names both columns."""
     lines = split_lines(text)
     head = list(islice(lines, MAX_HEADER_LINE))
-    candidates = []
     for header in _possible_headers(head):
         if layout := formats.recognise(header.names, options, header.line):
             body = _Body(header, layout).chunks(chain(head[header.line :], lines))
             return Table(layout, body, header.separator)
-        candidates.append(header)
-    if not candidates:
-        raise Problem(f"there is no header in the first {MAX_HEADER_LINE} lines", 1)
-    nearest = max(candidates, key=partial(_resemblance, options))
-    raise formats.unrecognised(nearest.names, options, nearest.line)
+    raise _no_header(head, options)
 
 
 def _possible_headers(head: Sequence[str]) -> Iterator[_Header]:
     # Spaces come last, or a title that mentions both columns would pass for the header.
     for separators in (",;\t|", " "):
         for number, line in enumerate(head, start=1):
-            if line.strip() and len(line) <= _MAX_HEADER_LENGTH:
-                for separator in separators:
-                    cells = csv.reader(
-                        [line.lstrip("#")], delimiter=separator, skipinitialspace=True
-                    )
-                    yield _Header(number, separator, [name.strip() for name in next(cells, [])])
+            if line.strip() and len(line) <= _MAX_HEADER_LENGTH and not _JSON.match(line):
+                yield from (_Header(number, each, _names(line, each)) for each in separators)
+
+
+def _names(line: str, separator: str) -> _Row:
+    rows = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
+    return [name.strip() for name in next(rows, [])]
+
+
+def _no_header(head: Sequence[str], options: Options) -> Problem:
+    for number, line in enumerate(head, start=1):
+        if _JSON.match(line):
+            return Problem("JSON starts here, under text that is not JSON; remove that", number)
+    if nearest := max(_possible_headers(head), key=partial(_resemblance, options), default=None):
+        return formats.unrecognised(nearest.names, options, nearest.line)
+    if len(head) < MAX_HEADER_LINE and not any(map(str.strip, head)):
+        return Problem("the file is empty")
+    return Problem(f"there is no header in the first {MAX_HEADER_LINE} lines", 1)
 
 
 def _resemblance(options: Options, header: _Header) -> tuple[bool, int, bool]:
+    """Rank the lines that were tried, so that the message quotes the likeliest one."""
     familiar = formats.count_familiar(header.names, options)
     is_split = len(header.names) > 1
     return is_split and header.separator != " ", familiar, is_split
@@ -81,6 +93,7 @@ class _Body:
             if not rows:
                 return
             chunk = self._cut_regular(rows, first_line) or self._cut_irregular(rows, first_line)
+            _refuse_totals(rows, first_line)
             if chunk.times:
                 yield chunk
 
@@ -113,6 +126,14 @@ class _Body:
     def _repeats_header(self, row: _Row) -> bool:
         cells = self._time_of(row).strip(), self._tokens_of(row).strip()
         return cells == (self._time_name, self._tokens_of(self._header.names))
+
+
+def _refuse_totals(rows: Sequence[_Row], first_line: int) -> None:
+    """A spreadsheet's last row may be a sum, which would pass for one more, very long request."""
+    last = next((index for index in reversed(range(len(rows))) if any(rows[index])), None)
+    if last is not None and _TOTAL.fullmatch(label := rows[last][0]):
+        cause = f"the row {quote(label)} sums up the others and is no request; remove it"
+        raise Problem(cause, _line_of(rows, first_line, last))
 
 
 def _next_rows(reader: Iterator[_Row], first_line: int) -> list[_Row]:

@@ -79,9 +79,7 @@ def _known_layout(present: set[str], options: Options) -> Layout | None:
 
 
 def _custom_layout(present: set[str], options: Options) -> Layout | None:
-    """Pair a column that the user named with another, or with the only familiar one."""
-    if not (options.time_column or options.tokens_column):
-        return None
+    """Pair two columns of no one format, each named by the user or the only familiar one."""
     time_keys, tokens_keys = (keys & present for keys in _wanted_keys(options))
     if len(time_keys) != 1 or len(tokens_keys) != 1:
         return None

@@ -42,8 +42,10 @@ def read_json(head: str, rest: Iterable[str], options: Options) -> Table:
 
 def _has_a_value_per_line(head: str) -> bool:
     first, _, others = head.strip().partition("\n")
-    # In an indented document, the first line is not a whole object and the second starts none.
-    return bool(others) and first.startswith("{") and (_is_whole(first) or others.startswith("{"))
+    if not others or not first.startswith("{") or first.rstrip().endswith(("[", ",", ":")):
+        return False
+    # If the first line is broken, the second can still show what was meant.
+    return others.startswith("{") or _is_whole(first)
 
 
 def _is_whole(line: str) -> bool:

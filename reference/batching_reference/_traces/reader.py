@@ -2,8 +2,10 @@
 
 import math
 import os
+import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import chain, compress, count, repeat
 from operator import not_, sub, truediv
@@ -50,10 +52,11 @@ def read_trace(
         decimal=decimal,
         date_order=date_order,
     )
-    return read_blocks(blocks_of_file(path), os.fsdecode(path), options)
+    with closing(blocks_of_file(path)) as blocks:
+        return read_blocks(blocks, os.fsdecode(path), options)
 
 
-def blocks_of_file(path: str | os.PathLike[str]) -> Iterator[bytes]:
+def blocks_of_file(path: str | os.PathLike[str]) -> Generator[bytes, None, None]:
     """Yield a file's bytes. It is opened late, so that :func:`read_blocks` reports a failure."""
     with open(path, "rb") as file:
         yield from blocks_of(file)
@@ -76,11 +79,16 @@ def read_blocks(blocks: Iterator[bytes], name: str, options: Options) -> Trace:
 
 def _find_table(text: Iterator[str], options: Options) -> Table:
     head = next(text) + next(text)
-    if not head.strip():
-        raise Problem("the file is empty")
+    if head.lstrip().startswith("```"):
+        head, text = _without_fences(head), map(_without_fences, text)
     if is_json(head):
         return read_json(head, text, options)
     return read_delimited(chain([head], text), options)
+
+
+def _without_fences(piece: str) -> str:
+    """Blank the lines that come along with a trace copied from Markdown."""
+    return re.sub(r"(?m)^```\w*$", "", piece)
 
 
 def _read_table(table: Table, options: Options) -> Trace:
