@@ -13,8 +13,9 @@ from batching_reference._traces.model import CHOICES
 STANDARD_STREAM = "-"
 _MAX_DURATION = 1e9
 
-_USAGE = """%(prog)s TRACE --max-batch-size N[,N...]
-           --time-per-token SECONDS [options]"""
+_USAGE = """%(prog)s TRACE [options]
+           --max-batch-size N[,N...]
+           --time-per-token SECONDS"""
 _DESCRIPTION = """\
 Show what a trace of LLM requests would look
 like under continuous batching: throughput,

@@ -99,6 +99,7 @@ def _open_csv(path: str | None, progress: Progress) -> Iterator[_Write | None]:
 
 
 def _read(args: Namespace, progress: Progress) -> Trace:
+    blocks: Iterator[bytes]
     if args.trace != STANDARD_STREAM:
         blocks, status = blocks_of_file(args.trace), files.status_of(args.trace)
     elif sys.stdin is not None:

@@ -84,10 +84,9 @@ def _describe_trace(name: str, trace: Trace) -> Iterator[str]:
     if trace.failed_rows:
         yield f"Left out {_count(len(trace.failed_rows), 'failed request')} (0 tokens)."
     origin = "0" if trace.origin == "zero" else "the first"
-    yield (
-        f"Arrivals: {quote(trace.time_column)}, {_UNIT_NAMES[trace.time_unit]}, "
-        f"counted from {origin}. Tokens: {quote(trace.tokens_column)}."
-    )
+    unit = _UNIT_NAMES[trace.time_unit]
+    yield f"Arrivals: {quote(trace.time_column)}, {unit}, counted from {origin}."
+    yield f"Output tokens: {quote(trace.tokens_column)}."
     if min(trace.arrival_times) >= _UNIX_TIME_IN_2001:
         yield "These look like Unix times: see --origin first, and --time-unit."
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from batching_reference._traces.errors import Problem, quote, quote_all
 from batching_reference._traces.model import Layout, Options, TimeUnit
@@ -84,9 +85,11 @@ def _custom_layout(present: set[str], options: Options) -> Layout | None:
     if len(time_keys) != 1 or len(tokens_keys) != 1:
         return None
     custom = Layout("custom", time_keys.pop(), tokens_keys.pop(), None)
-    # A familiar time column keeps its meaning, unless formats disagree about it.
+    # A familiar time column keeps its meaning, if it is clear which format gave it one.
     alike = [layout for layout, _ in _FORMATS if _key(layout.time_column) == custom.time_column]
-    if len(alike) == 1:
+    if len(alike) > 1:
+        alike = [layout for layout in alike if layout == _known_layout(present, Options())]
+    if alike:
         return custom._replace(time_unit=alike[0].time_unit, origin=alike[0].origin)
     return custom
 
@@ -110,6 +113,7 @@ def _unit_in_name(name: str) -> TimeUnit | None:
     return _split_unit(name)[1]
 
 
+@lru_cache(maxsize=1024)
 def _key(name: str) -> str:
     """Return what is left of a name without letter case, punctuation and unit."""
     return _split_unit(name)[0]
