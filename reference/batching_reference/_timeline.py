@@ -41,8 +41,11 @@ class Timeline:
         """Return the time from each arrival to its moment: ``starts`` or ``finishes``."""
         return map(sub, moments, self.arrivals)
 
-    def result(self) -> SimulationResult:
-        """Return the six values."""
+    def result(self, *, settle_ties: bool = True) -> SimulationResult:
+        """Return the six values.
+
+        Without ``settle_ties``, a mean that is all but halfway may be rounded to the other side.
+        """
         total_tokens = sum(self.tokens)
         total_time = max(self.finishes, default=0) or 1
         return {
@@ -50,11 +53,11 @@ class Timeline:
             "total_tokens_generated": total_tokens,
             "total_time": round(total_time, DECIMALS),
             "throughput_tps": round(total_tokens / total_time, DECIMALS),
-            "avg_latency": self._mean_wait_until(self.finishes),
-            "avg_queue_time": self._mean_wait_until(self.starts),
+            "avg_latency": self._mean_wait_until(self.finishes, settle_ties),
+            "avg_queue_time": self._mean_wait_until(self.starts, settle_ties),
         }
 
-    def _mean_wait_until(self, moments: Sequence[float]) -> float:
+    def _mean_wait_until(self, moments: Sequence[float], settle_ties: bool) -> float:
         """Return the rounded mean that adding up the waits in order of completion gives."""
         count = len(moments)
         if not count:
@@ -62,7 +65,7 @@ class Timeline:
         mean = sum(self.waits_until(moments)) / count
         # The order of a sum moves it by less than this, so there is rarely a reason to sort.
         doubt = mean * count * 2 * sys.float_info.epsilon
-        if round(mean - doubt, DECIMALS) != round(mean + doubt, DECIMALS):
+        if settle_ties and round(mean - doubt, DECIMALS) != round(mean + doubt, DECIMALS):
             order = sorted(range(count), key=self.finish_steps.__getitem__)
             mean = sum(moments[index] - self.arrivals[index] for index in order) / count
         return round(mean, DECIMALS)

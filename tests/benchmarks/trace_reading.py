@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-ROUNDS = 3
+ROUNDS = 5
 REQUESTS_PER_SECOND = 5.5
 COMMAND = [sys.executable, "-c", "from batching_reference._cli import main; exit(main())"]
 OPTIONS = ["--max-batch-size", "64", "--time-per-token", "0.025", "--json"]
@@ -39,6 +39,12 @@ def unsorted(rows: int) -> Iterator[str]:
     generator, span = random.Random(1), rows / REQUESTS_PER_SECOND
     yield "arrival_time,num_tokens\n"
     yield from (f"{generator.uniform(0, span):.6f},{tokens}\n" for _, tokens in traffic(rows))
+
+
+def overloaded(rows: int) -> Iterator[str]:
+    """Short rows make the yardstick fast, and every request has to wait for a slot."""
+    yield "arrival_time,num_tokens\n"
+    yield from (f"{arrival / 100:.2f},{tokens}\n" for arrival, tokens in traffic(rows))
 
 
 def decimal_commas(rows: int) -> Iterator[str]:
@@ -86,7 +92,7 @@ def main(rows: int) -> None:
     print(f"{'file':<15}{'rows':>10}{'csv.reader':>13}{'command':>10}{'ratio':>7}{'memory':>10}")
     with tempfile.TemporaryDirectory() as folder:
         measure(folder, plain, rows // 4)
-        for shape in (plain, unsorted, decimal_commas, azure):
+        for shape in (plain, overloaded, unsorted, decimal_commas, azure):
             measure(folder, shape, rows)
 
 

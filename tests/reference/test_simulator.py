@@ -146,6 +146,13 @@ def test_the_number_of_tokens_costs_nothing(tokens, end):
     assert (result["total_time"], result["avg_queue_time"]) == (end, 0.25)
 
 
+def test_a_clock_of_ints_is_never_rounded():
+    start = 2**60 + 1
+    assert (
+        continuous_batching_sim(workload((start, 10**18)), 1, 3)["total_time"] == start + 3 * 10**18
+    )
+
+
 def test_each_request_is_described_in_input_order():
     assert simulate_requests(workload((1, 2), (0, 4), (0.25, 0)), 2, 0.5) == [
         RequestResult(0, 1, 2, start_time=1, finish_time=2, queue_time=0, ttft=0.5, latency=1),

@@ -18,6 +18,9 @@ from batching_reference._timeline import (
 )
 from batching_reference._traces.model import Trace, row_numbers
 
+# Beyond this, a last digit is not worth the time and memory of sorting all requests again.
+_MAX_REQUESTS_TO_SETTLE = 200_000
+
 
 class Configuration(NamedTuple):
     """One server to try. Only a static one has a ``max_wait_ms``."""
@@ -77,7 +80,7 @@ class Traffic:
 
 def summarise(timeline: Timeline, configuration: Configuration) -> Run:
     """Return the figures of a finished timeline."""
-    result = timeline.result()
+    result = timeline.result(settle_ties=len(timeline.tokens) <= _MAX_REQUESTS_TO_SETTLE)
     if not math.isfinite(result["throughput_tps"] + result["avg_latency"]):
         raise CommandError("the results overflow a float: check the times and --time-per-token")
     queue_time = _spread(timeline.waits_until(timeline.starts))
