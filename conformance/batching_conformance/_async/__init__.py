@@ -1,0 +1,1 @@
+"""The contract of an asyncio batcher that flushes itself on a timer."""

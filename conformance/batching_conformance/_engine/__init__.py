@@ -1,0 +1,1 @@
+"""What all contracts share: searching, shrinking, diagnosis and known failures."""

@@ -1,0 +1,97 @@
+"""From a failing case to a finding: shrink it, confirm it, and name its rule."""
+
+from collections.abc import Callable, Collection
+from typing import Generic
+
+from batching_conformance._abort import Unusable
+from batching_conformance._engine.bench import Bench, Standard
+from batching_conformance._engine.contract import Case, Counterexample
+from batching_conformance._engine.shrinking import shrink
+from batching_conformance._engine.witness import Trials, Witness
+from batching_conformance._reports.verdict import Finding
+
+_MOST_EXCUSED_LEFTOVERS = 20
+
+
+class Diagnosis(Generic[Case]):
+    """Remembers its findings, since one bug fails many checks and restarts are dear."""
+
+    def __init__(self, bench: Bench[Case], write: Callable[[str, Witness[Case]], Finding]) -> None:
+        self._bench, self._write = bench, write
+        self._by_case: dict[tuple[Case, str | None], Finding] = {}
+        self._unsteady: Finding | None = None
+        self._excused_leftovers = 0
+        self.death: Finding | None = None
+        self.has_hung = False
+
+    def explain(
+        self, seen: Counterexample[Case], standard: Standard[Case], accepted: Collection[str]
+    ) -> Finding | None:
+        """The finding behind a counterexample, or None if an accepted rule accounts for it."""
+        abort = seen.mismatch.abort
+        trials = Trials(self._bench, standard, seen.mismatch.rule)
+        if abort is not None and abort.fatal:
+            self.has_hung |= abort.kind == "hung"
+            self.death = self.death or self._explain_death(seen, trials)
+            return self.death
+        recent = tuple(self._bench.recent)
+        shrunk = shrink(seen, self._unless_fatal(trials.once), self._bench)
+        key = (shrunk.case, shrunk.mismatch.rule)
+        if key not in self._by_case:
+            rule, shown = self._bench.contract.blame(shrunk, self._bench)
+            if rule in accepted:
+                return None
+            witness = trials.confirm(shown)
+            if witness is None:
+                return self._explain_unsteady(seen, shrunk, recent, trials, accepted)
+            self._by_case[key] = self._write(rule, witness)
+        finding = self._by_case[key]
+        return None if finding.rule in accepted else finding
+
+    def _unless_fatal(
+        self, trial: Callable[[Case], Counterexample[Case] | None]
+    ) -> Callable[[Case], Counterexample[Case] | None]:
+        """A crash met on the way is another bug, which its own checks will report."""
+
+        def guarded(case: Case) -> Counterexample[Case] | None:
+            found = trial(case)
+            abort = found and found.mismatch.abort
+            return None if abort and abort.fatal else found
+
+        return guarded
+
+    def _explain_death(self, seen: Counterexample[Case], trials: Trials[Case]) -> Finding:
+        def dies_alike(case: Case) -> Counterexample[Case] | None:
+            found = trials.afresh((), case)
+            abort = found and found.mismatch.abort
+            return found if abort and abort.kind == seen.mismatch.abort.kind else None
+
+        with self._bench.impatient():
+            shrunk = shrink(seen, dies_alike, self._bench)
+            rule, _ = self._bench.contract.blame(shrunk, self._bench)
+        return self._write(rule, Witness(shrunk))
+
+    def _explain_unsteady(
+        self,
+        seen: Counterexample[Case],
+        shrunk: Counterexample[Case],
+        recent: tuple[Case, ...],
+        trials: Trials[Case],
+        accepted: Collection[str],
+    ) -> Finding | None:
+        """It does not fail alone in a fresh process: it needs earlier cases, or luck."""
+        if self._unsteady is None:
+            witness = trials.with_history(seen, shrunk, recent) or trials.by_chance(shrunk)
+            rule, _ = self._bench.contract.blame(witness.found, self._bench)
+            if witness.earlier:
+                rule = self._bench.contract.leftover_rule or rule
+            self._unsteady = self._write(rule, witness)
+        if self._unsteady.rule not in accepted:
+            return self._unsteady
+        self._excused_leftovers += 1
+        if self._excused_leftovers > _MOST_EXCUSED_LEFTOVERS:
+            raise Unusable(
+                f"accepting {self._unsteady.rule} leaves nothing to judge here: "
+                "each case is spoilt by those before it"
+            )
+        return None

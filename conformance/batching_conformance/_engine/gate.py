@@ -1,0 +1,163 @@
+"""The checks of one implementation."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Generic
+
+from batching_conformance._abort import NotFound, Unusable
+from batching_conformance._engine.bench import Bench, Standard
+from batching_conformance._engine.contract import Case, Check, Contract, Relaxation, Scope
+from batching_conformance._engine.diagnosis import Diagnosis
+from batching_conformance._engine.findings import FindingWriter
+from batching_conformance._engine.sampling import Sampler
+from batching_conformance._engine.subject import Subject
+from batching_conformance._engine.witness import Witness
+from batching_conformance._reports.json_report import Saved
+from batching_conformance._reports.verdict import Finding, Outcome
+from batching_conformance._runners.base import Runner
+
+# The one item of an implementation that could not be started.
+LOAD = "load"
+
+
+class Gate(Generic[Case]):
+    """Each check stands alone, so any subset in any order gives the same outcomes.
+
+    ``accepted`` maps the known failures to their reasons. With ``saved``, only those cases run.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        runner: Runner,
+        sampler: Sampler,
+        timeout: float,
+        accepted: Mapping[str, str],
+        saved: Sequence[Saved] | None = None,
+    ) -> None:
+        self.subject, self.accepted, self._sampler = subject, accepted, sampler
+        self.contract: Contract[Case] = subject.kind.contract()
+        self.bench = Bench(self.contract, runner, timeout)
+        self._write = FindingWriter(subject, self.contract, timeout)
+        self._diagnosis = Diagnosis(self.bench, self._write)
+        self._saved = saved
+        self._obstacle: str | None = None
+        self.load_error: str | None = None
+        self.scope = Scope()
+
+    def open(self) -> None:
+        """Start the implementation, and learn what applies to it. Raises `NotFound`."""
+        try:
+            self.bench.runner.start()
+            if self.subject.is_program and self.contract.wire is not None:
+                self.scope = Scope(self.contract.wire.not_applicable)
+            elif self.contract.survey is not None:
+                self.scope = self.contract.survey(self.bench)
+        except NotFound:
+            raise
+        except Unusable as error:
+            self.load_error = str(error).strip()
+        self.bench.baseline = self._standard(())
+
+    def close(self) -> None:
+        self.bench.close()
+
+    @property
+    def check_ids(self) -> list[str]:
+        if self.load_error is not None:
+            return [LOAD]
+        if self._saved is not None:
+            return list(dict.fromkeys(saved.rule for saved in self._saved))
+        return [check.id for check in self._checks()]
+
+    @property
+    def is_dangerous(self) -> bool:
+        """Whether it was seen to crash or hang, and would take pytest's process along."""
+        return self.load_error is not None or self._diagnosis.death is not None
+
+    def run(self, check_id: str) -> Outcome:
+        cases, work = self.bench.cases, self.bench.work
+        try:
+            outcome = self._outcome(check_id)
+        except Unusable as error:
+            self._obstacle = str(error).strip()
+            outcome = Outcome(check_id, "failed", error=self._obstacle)
+        return replace(outcome, cases=self.bench.cases - cases, work=self.bench.work - work)
+
+    def _outcome(self, check_id: str) -> Outcome:
+        if self.load_error is not None:
+            return Outcome(check_id, "failed", error=self.load_error)
+        if self._obstacle is not None:
+            return Outcome(check_id, "not run", error=self._obstacle)
+        if self._diagnosis.has_hung:
+            return Outcome(check_id, "not run", finding=self._diagnosis.death)
+        if self._saved is not None:
+            return self._replay(check_id, self._saved)
+        check = next(check for check in self._checks() if check.id == check_id)
+        if finding := self._search(check, self.accepted):
+            return Outcome(check_id, "failed", finding=finding)
+        if check_id in self.accepted:
+            return self._confirm_known_failure(check)
+        claim = check.claim(self._sampler) if check.claim else None
+        return Outcome(check_id, "passed", claim=claim)
+
+    def _checks(self) -> list[Check[Case]]:
+        rules = [rule for rule in self.contract.rules if rule.id not in self.scope.not_applicable]
+        traffic = self.contract.traffic if self._sampler.traffic else None
+        return [*rules, *self.contract.searches, *filter(None, [traffic])]
+
+    def _standard(self, accepted: Iterable[str]) -> Standard[Case]:
+        waived = {*accepted, *self.scope.not_applicable}
+        relaxations = [r.relaxation for r in self.contract.rules if r.id in waived and r.relaxation]
+        if self.subject.is_program and self.contract.wire is not None:
+            relaxations.append(Relaxation("", narrow=self.contract.wire.narrow))
+        return Standard(tuple(relaxations))
+
+    def _search(self, check: Check[Case], accepted: Iterable[str]) -> Finding | None:
+        """A finding from the examples, of the check's own rule if possible; else from the rest."""
+        waived = frozenset(accepted)
+        first = None
+        for finding in self._findings(check, [e.case for e in check.examples], waived):
+            if finding.rule == check.id or finding is self._diagnosis.death:
+                return finding
+            first = first or finding
+        generated = check.generate(replace(self._sampler, stream=check.id))
+        return first or next(self._findings(check, generated, waived), None)
+
+    def _findings(
+        self, check: Check[Case], cases: Iterable[Case], accepted: frozenset[str]
+    ) -> Iterator[Finding]:
+        standard = self._standard(accepted)
+        for seen in self.bench.search(cases, standard, prefer=check.id):
+            if finding := self._diagnosis.explain(seen, standard, accepted):
+                yield finding
+
+    def _confirm_known_failure(self, own: Check[Case]) -> Outcome:
+        """Some check must still find the rule broken, with or without the other known failures."""
+        others = self.accepted.keys() - {own.id}
+        for accepted in dict.fromkeys([frozenset(), frozenset(others)]):
+            for check in (own, *(check for check in self._checks() if check is not own)):
+                finding = self._search(check, accepted)
+                if finding is None:
+                    continue
+                if own.id in finding.rules and finding is not self._diagnosis.death:
+                    return Outcome(own.id, "known", finding=finding)
+                is_news = check is own and finding.rule not in self.accepted
+                if is_news or finding is self._diagnosis.death:
+                    return Outcome(own.id, "failed", finding=finding)
+        error = f"{own.id} is listed as a known failure, but it holds: remove the stale entry"
+        return Outcome(own.id, "failed", error=error)
+
+    def _replay(self, rule: str, all_saved: Sequence[Saved]) -> Outcome:
+        standard = self._standard(self.accepted.keys() - {rule})
+        for saved in (saved for saved in all_saved if saved.rule == rule):
+            self.bench.restart()
+            # With the earlier cases, which must pass too: a fault may have moved there.
+            for found in self.bench.search(list(saved.cases) * saved.repeats, standard, rule):
+                is_last = found.case == saved.cases[-1]
+                earlier = tuple(saved.cases[: -1 if is_last else saved.cases.index(found.case)])
+                finding = self._write(rule, Witness(found, earlier, saved.repeats))
+                return Outcome(
+                    rule, "known" if rule in self.accepted else "failed", finding=finding
+                )
+        return Outcome(rule, "passed")

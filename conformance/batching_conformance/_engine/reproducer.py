@@ -1,0 +1,101 @@
+"""The test file that shows a finding in a fresh process."""
+
+import keyword
+from collections.abc import Sequence
+from textwrap import indent
+
+from batching_conformance._engine.contract import Case, Contract, Script, Wire
+from batching_conformance._engine.subject import Subject
+from batching_conformance._engine.witness import Witness
+from batching_conformance._runners.program import HELLO, split_command
+from batching_conformance._runners.target import Import
+
+# In a process of its own, since this failure would end, skip or hang the test that met it.
+_GUARDED_TEST = """\
+def {name}():
+    code = f"import runpy; runpy.run_path({{__file__!r}})['scenario'](); print('finished')"
+    command = [sys.executable, "-c", f"import sys; sys.path = {{sys.path!r}}; {{code}}"]
+    run = subprocess.run(command, capture_output=True, timeout={timeout:g})
+    assert run.stdout.rstrip().endswith(b"finished"), run.stderr"""
+
+_PROGRAM_BODY = """\
+command = {argv!r}
+messages = [
+{messages}]
+run = subprocess.run(
+    command, input="\\n".join([*messages, ""]).encode(), capture_output=True, timeout={timeout:g}
+)
+reply = json.loads(run.stdout.splitlines()[len(messages) - 1])
+{check}"""
+
+
+def write_test(
+    subject: Subject, contract: Contract[Case], rule: str, witness: Witness[Case], timeout: float
+) -> str:
+    name = f"test_{rule.replace('-', '_')}"
+    timeout = max(timeout, 5) + contract.weigh(witness.found.case) * witness.repeats // 10_000
+    if subject.is_program:
+        assert contract.wire is not None
+        script = _program_script(subject, contract.wire, witness, timeout)
+        return _assemble(script.imports, [_function(name, script.body)])
+    target = Import.parse(subject.target)
+    imports, loading, implementation = _import_lines(target)
+    script = contract.script(witness.earlier, witness.found, implementation)
+    body = script.body
+    if witness.repeats > 1:
+        loop = f"for _ in range({witness.repeats:_}):  # it does not fail every time"
+        body = [loop, indent("\n".join(body), "    ")]
+    abort = witness.found.mismatch.abort
+    if abort is None or abort.kind == "raised":
+        tests = [_function(name, body)]
+    else:
+        imports += ["import subprocess", "import sys"]
+        tests = [_function("scenario", body), _GUARDED_TEST.format(name=name, timeout=timeout)]
+    return _assemble([*imports, *script.imports], [*script.helpers, *tests], loading)
+
+
+def _assemble(imports: Sequence[str], blocks: Sequence[str], loading: str = "") -> str:
+    ordered = sorted(set(imports), key=lambda line: (line.startswith("from"), line))
+    header = "\n".join(filter(None, [*ordered, loading]))
+    return "\n\n".join([header, *blocks]) + "\n"
+
+
+def _function(name: str, body: Sequence[str]) -> str:
+    return f"def {name}():\n" + indent("\n".join(body), "    ")
+
+
+def _import_lines(target: Import) -> tuple[list[str], str, str]:
+    """Imports, the lines that load the implementation, and the expression that names it."""
+    folder, module = target.locate()
+    name, dot, rest = target.attribute.partition(".")
+    # A script's own variables are lower case, so such a name could be shadowed.
+    local = name if name[0].isupper() else "implementation"
+    imports, lines = [], []
+    if folder is not None:
+        imports.append("import sys")
+        lines.append(f"sys.path.insert(0, {folder!r})")
+    if module is None:
+        imports.append("import runpy")
+        lines.append(f"{local} = runpy.run_path({target.module!r})[{name!r}]")
+    elif all(part.isidentifier() and not keyword.iskeyword(part) for part in module.split(".")):
+        lines.append(f"from {module} import {name}" + ("" if local == name else f" as {local}"))
+    else:
+        imports.append("import importlib")
+        lines.append(f"{local} = importlib.import_module({module!r}).{name}")
+    return imports, "\n".join(lines), local + dot + rest
+
+
+def _program_script(
+    subject: Subject, wire: Wire[Case], witness: Witness[Case], timeout: float
+) -> Script:
+    case = witness.found.case
+    messages = [repr(HELLO), *map(wire.message_source, (*witness.earlier, case))]
+    body = _PROGRAM_BODY.format(
+        argv=split_command(subject.target),
+        messages="".join(f"    {message},\n" for message in messages),
+        timeout=timeout,
+        check=wire.assertion(case),
+    )
+    if witness.repeats > 1:
+        body = f"for _ in range({min(witness.repeats, 300)}):\n{indent(body, '    ')}"
+    return Script(["import json", "import subprocess"], [], [body])

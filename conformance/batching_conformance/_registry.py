@@ -1,0 +1,32 @@
+"""The contracts, by the names users know them. Every pytest run loads this, so it stays light."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from batching_conformance._engine.contract import Contract
+
+
+class Kind(NamedTuple):
+    """A contract's public names, and the folder that defines it."""
+
+    name: str
+    flag: str
+    node_prefix: str
+    entry_point_group: str
+    folder: str
+
+    def contract(self) -> "Contract[Any]":
+        contract: Contract[Any] = import_module(f"{__package__}.{self.folder}.contract").CONTRACT
+        return contract
+
+
+# fmt: off
+KINDS = {kind.name: kind for kind in (
+    Kind("scheduler", "--batching-impl", "batching", "pytest_batching.schedulers", "_scheduler"),
+    Kind("simulator", "--batching-sim", "batching-sim", "pytest_batching.simulators", "_simulator"),
+    Kind("async", "--batching-async", "batching-async", "pytest_batching.async_batchers", "_async"),
+)}
+# fmt: on
+
+EFFORTS = ("quick", "gate", "thorough")

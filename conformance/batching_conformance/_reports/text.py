@@ -1,0 +1,83 @@
+"""Findings and verdicts as plain text."""
+
+from collections.abc import Sequence
+from textwrap import indent
+
+from batching_conformance._reports.verdict import Finding, Outcome, Verdict
+from batching_conformance._text import count
+
+_LONGEST_TEST_LINES = 150
+
+
+def headline(outcome: Outcome) -> str:
+    """One line on a check that did not pass."""
+    finding, skipped = outcome.finding, "not run: " * (outcome.status == "not run")
+    if finding is None:
+        return skipped + (outcome.error or "").partition("\n")[0]
+    if finding.rule == outcome.check:
+        return f"{finding.rule}: {finding.explanation}"
+    return f"{skipped}follows from {finding.rule}"
+
+
+def failure_text(outcome: Outcome) -> str:
+    """A finding is told in full under its own rule alone, so that one bug reads as one."""
+    if outcome.finding is not None and outcome.finding.rule == outcome.check:
+        return finding_text(outcome.finding)
+    return outcome.error if outcome.error and outcome.status == "failed" else headline(outcome)
+
+
+def finding_text(finding: Finding) -> str:
+    parts = (
+        f"Rule {finding.rule}: {finding.sentence}\nBut: {finding.explanation}",
+        indent(finding.timeline, "  "),
+        finding.details,
+        "# A test to paste. It fails here, and passes on any valid implementation.\n"
+        + test_to_show(finding),
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def test_to_show(finding: Finding) -> str:
+    if finding.reproducer.count("\n") > _LONGEST_TEST_LINES or len(finding.reproducer) > 20_000:
+        return "# It is too long to show; --batching-report=report.json saves it."
+    return finding.reproducer.rstrip()
+
+
+def some(checks: Sequence[str]) -> str:
+    return ", ".join(checks[:2]) + f" and {len(checks) - 2} more" * (len(checks) > 2)
+
+
+def coverage(verdict: Verdict) -> str:
+    done, planned = len(verdict.outcomes), len(verdict.planned)
+    checks = count(planned, "check") if done == planned else f"{done} of {count(planned, 'check')}"
+    unit = verdict.subject.kind.contract().unit
+    return f"{checks}, {count(verdict.cases, 'case')}, {count(verdict.work, unit)}"
+
+
+def verdict_line(verdict: Verdict) -> str:
+    subject = verdict.subject
+    name = f"{subject.name} ({subject.contract})" if subject.is_program else subject.name
+    if broken := [finding.rule for finding in verdict.findings]:
+        return f"{name}: fails {', '.join(broken)}"
+    return (
+        f"{name}: fails"
+        if verdict.word == "fails"
+        else f"{name}: {verdict.word} ({coverage(verdict)})"
+    )
+
+
+def remarks(verdict: Verdict) -> list[str]:
+    """What a reader needs to know beside the verdict, a line each."""
+    lines = []
+    for finding in verdict.findings:
+        lines.append(f"{finding.rule}: {finding.explanation}")
+        if followers := verdict.followers(finding.rule):
+            lines.append(f"  the failure of {some(followers)} follows from {finding.rule}")
+    lines += [error.partition("\n")[0] for error in verdict.errors]
+    lines += [f"known failure {rule}: {why}" for rule, why in verdict.known_failures.items()]
+    if verdict.not_applicable:
+        lines.append(f"not applicable: {', '.join(verdict.not_applicable)}")
+    if verdict.word != "fails":
+        apart = ", apart from the known failures" * bool(verdict.accepted)
+        lines += [f"holds for {claim}{apart}" for claim in verdict.claims]
+    return [*lines, *verdict.notes]

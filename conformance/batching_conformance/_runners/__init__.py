@@ -1,0 +1,1 @@
+"""The ways to run a case: in a worker process, in this process, or in any program."""

@@ -1,0 +1,199 @@
+"""A child process that trades lines, and can neither block its parent nor outlive it."""
+
+import contextlib
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO
+
+from batching_conformance._text import clip, printable
+
+MAX_LINE_BYTES = 32 * 2**20
+_OUTPUT_BYTES = 4096
+_OUTPUT_LINES = 8
+_TICK = 0.05
+
+
+class Ended(Exception):
+    """The process is gone. The message completes "it ..."."""
+
+
+class Silent(Exception):
+    """The process showed no progress for too long."""
+
+
+class Overlong(Exception):
+    """A line went past `MAX_LINE_BYTES`."""
+
+
+class Child:
+    """Each pipe has a thread of its own, so a full one never blocks the others."""
+
+    def __init__(
+        self, argv: Sequence[str], folder: str, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._process, self._lifeline = _spawn(argv, folder, environment)
+        self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._incoming: queue.Queue[bytes] = queue.Queue(maxsize=64)
+        self._lines: deque[bytes] = deque()
+        self._unfinished = bytearray()
+        self._output = b""
+        self._closed = False
+        self._threads = [
+            _serve(self._process.stdin, self._write_all),
+            _serve(self._process.stdout, self._read_all),
+            _serve(self._process.stderr, self._drain_output),
+        ]
+
+    def write(self, data: bytes) -> None:
+        self._outgoing.put(data)
+
+    def read_line(self, patience: float, progress: Callable[[], object]) -> bytes:
+        """Wait for a line. The wait starts anew whenever ``progress()`` changes."""
+        if self._lines:
+            return self._lines.popleft()
+        waited, seen, before = 0.0, progress(), time.monotonic()
+        while True:
+            self._take_chunk()
+            if self._lines:
+                return self._lines.popleft()
+            state, now = progress(), time.monotonic()
+            # One long gap means that we were suspended too, which is not the child's fault.
+            waited = 0.0 if state != seen else waited + min(now - before, 10 * _TICK)
+            seen, before = state, now
+            if waited > patience:
+                raise Silent
+
+    @property
+    def unread(self) -> bytes:
+        """What has arrived beyond the lines that were asked for."""
+        return self._lines[0] if self._lines else bytes(self._unfinished[:200])
+
+    @property
+    def output(self) -> str:
+        """The end of its stderr."""
+        lines = self._output.decode(errors="replace").strip().splitlines()[-_OUTPUT_LINES:]
+        return "\n".join(f"| {clip(printable(line), 200)}" for line in lines)
+
+    def send_signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
+    def close(self, grace: float = 0) -> None:
+        """End it and all that it started, after ``grace`` seconds in which it may leave."""
+        self._closed = True
+        self._outgoing.put(None)
+        try:
+            self._threads[-1].join(grace)
+        finally:
+            self._kill_group()
+        self._process.wait()
+        for thread in self._threads:
+            thread.join(0.5)
+        while self._lifeline:
+            os.close(self._lifeline.pop())
+
+    def _kill_group(self) -> None:
+        if sys.platform != "win32":
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+
+    def _take_chunk(self) -> None:
+        # A grandchild can hold the pipe open, so the end of the pipe is not the only sign.
+        was_gone = self._process.poll() is not None
+        try:
+            chunk = self._incoming.get(timeout=10 * _TICK if was_gone else _TICK)
+        except queue.Empty:
+            if not was_gone:
+                return
+            chunk = b""
+        if not chunk:
+            raise Ended(self._how_it_ended())
+        head, newline, tail = chunk.rpartition(b"\n")
+        if newline:
+            self._lines += (bytes(self._unfinished) + head).split(b"\n")
+            self._unfinished.clear()
+        self._unfinished += tail
+        if len(self._lines[0] if self._lines else self._unfinished) > MAX_LINE_BYTES:
+            raise Overlong
+
+    def _how_it_ended(self) -> str:
+        try:
+            status = self._process.wait(1)
+        except subprocess.TimeoutExpired:
+            return "closed its output"
+        if status >= 0:
+            return f"exited with status {status}"
+        name = next((known.name for known in signal.Signals if known == -status), -status)
+        return f"was killed by signal {name} ({signal.strsignal(-status)})"
+
+    def _write_all(self, pipe: IO[bytes]) -> None:
+        for data in iter(self._outgoing.get, None):
+            unsent = memoryview(data or b"")
+            while unsent:
+                unsent = unsent[pipe.write(unsent) :]
+
+    def _read_all(self, pipe: IO[bytes]) -> None:
+        while not self._closed:
+            chunk = pipe.read(2**16)
+            while not self._closed:
+                with contextlib.suppress(queue.Full):
+                    self._incoming.put(chunk, timeout=_TICK)
+                    break
+            if not chunk:
+                return
+
+    def _drain_output(self, pipe: IO[bytes]) -> None:
+        while chunk := pipe.read(2**16):
+            self._output = (self._output + chunk)[-_OUTPUT_BYTES:]
+
+
+def _serve(pipe: IO[bytes] | None, job: Callable[[IO[bytes]], None]) -> threading.Thread:
+    def run() -> None:
+        assert pipe is not None
+        # A broken pipe means that the process ended, which read_line reports.
+        with contextlib.suppress(OSError), pipe:
+            job(pipe)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread
+
+
+def _spawn(
+    argv: Sequence[str], folder: str, environment: Mapping[str, str] | None
+) -> tuple[subprocess.Popen[bytes], list[int]]:
+    """Start it in a process group of its own, tied to us by a pipe where the system allows."""
+    lifeline = list(os.pipe()) if sys.platform == "linux" else []
+    try:
+        process = subprocess.Popen(
+            argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            cwd=folder,
+            env=environment,
+            start_new_session=True,
+            pass_fds=lifeline[:1],
+        )
+    except BaseException:
+        for end in lifeline:
+            os.close(end)
+        raise
+    if sys.platform == "linux":
+        import fcntl
+
+        # Should we be killed, our end of the pipe closes, and the kernel kills the group.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(lifeline[0], fcntl.F_SETOWN, -process.pid)
+            fcntl.fcntl(lifeline[0], fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline[0], fcntl.F_SETFL, os.O_ASYNC)
+        os.close(lifeline.pop(0))
+    return process, lifeline

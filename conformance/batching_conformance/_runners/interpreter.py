@@ -1,0 +1,11 @@
+"""Starting one of our modules in a new interpreter."""
+
+import os
+import sys
+
+
+def python_command(module: str) -> list[str]:
+    """Run ``module.main()``, without letting files in the current folder shadow any import."""
+    home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    script = f"import sys; sys.path.append({home!r}); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", script]

@@ -1,0 +1,128 @@
+"""Running cases in a program of any language, over the JSON Lines protocol."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from batching_conformance._abort import Abort, Unusable
+from batching_conformance._engine.contract import Wire
+from batching_conformance._runners.base import Conditions
+from batching_conformance._runners.child import MAX_LINE_BYTES, Child, Ended, Overlong, Silent
+from batching_conformance._runners.replies import BadReply, excerpt, parse_reply
+from batching_conformance._runners.worker import LEAST_START_PATIENCE
+from batching_conformance._text import describe
+
+PROTOCOL = 1
+HELLO = f'{{"type": "hello", "protocol": {PROTOCOL}}}'
+
+
+def split_command(command: str) -> list[str]:
+    """Split into words as a shell would. Raises ValueError."""
+    words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    if not words:
+        raise ValueError("the command is empty")
+    return words
+
+
+class Program:
+    """``wire`` may be None for a program that is only asked which contracts it speaks."""
+
+    sees_steps = False
+
+    def __init__(self, command: str, wire: Wire[Any] | None, conditions: Conditions) -> None:
+        self._argv, self._wire, self._conditions = split_command(command), wire, conditions
+        self._child: Child | None = None
+        self._cases: Sequence[Any] = ()
+        self.contracts: list[str] = []
+
+    def start(self) -> None:
+        if self._child is not None:
+            return
+        try:
+            self._child = Child(self._argv, self._conditions.folder)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            hint = "build it first, and write ./name for one in the current folder"
+            raise Unusable(f"cannot start {self._argv[0]!r}: {reason} ({hint})") from None
+        self._child.write(f"{HELLO}\n".encode())
+        with self._protocol_errors(HELLO):
+            reply = self._read(max(self._conditions.timeout, LEAST_START_PATIENCE))
+            if isinstance(reply, Abort):
+                raise Unusable(f"asked hello, the program {reply.what}\n{reply.details}")
+            self.contracts = _read_hello(reply)
+
+    def send(self, cases: Sequence[Any]) -> None:
+        self.start()
+        assert self._child is not None
+        assert self._wire is not None
+        self._cases = cases
+        self._child.write("\n".join([*map(self._wire.message, cases), ""]).encode())
+
+    def receive(self, patience: Sequence[float]) -> list[Any]:
+        assert self._child is not None
+        assert self._wire is not None
+        observed: list[Any] = []
+        try:
+            for case, seconds in zip(self._cases, patience, strict=True):
+                reply = self._read(seconds)
+                observed.append(reply if isinstance(reply, Abort) else self._wire.read(case, reply))
+                if self._child is None:
+                    return observed
+            if self._child.unread.strip():
+                raise BadReply(f"sent more than it was asked for: {excerpt(self._child.unread)}")
+        except BadReply:
+            with self._protocol_errors(self._wire.message(case)):
+                raise
+        return observed
+
+    def reset(self, grace: float = 0) -> None:
+        child, self._child = self._child, None
+        if child is not None:
+            child.close(grace)
+
+    def close(self) -> None:
+        self.reset(grace=0.3)
+
+    def _read(self, patience: float) -> dict[str, Any] | Abort:
+        assert self._child is not None
+        try:
+            reply = parse_reply(self._child.read_line(patience, self._conditions.tick))
+        except Overlong:
+            raise BadReply(f"sent a reply longer than {MAX_LINE_BYTES >> 20} MiB") from None
+        except Ended as ended:
+            cut_short = self._child.unread and f" in mid-reply ({excerpt(self._child.unread)})"
+            return Abort(f"{ended}{cut_short or ''}", kind="died", output=self._stop())
+        except Silent:
+            hint = "end each reply with a newline" if self._child.unread else "flush stdout"
+            what = f"stayed silent past the timeout of {self._conditions.timeout:g} s"
+            return Abort(f"{what} (does it {hint}?)", kind="hung", output=self._stop())
+        if reply.get("error") is not None:
+            return Abort(f"replied with the error {describe(reply['error'], 200)}")
+        return reply
+
+    def _stop(self) -> str:
+        child = self._child
+        self.reset(grace=0.05)
+        return child.output if child else ""
+
+    @contextmanager
+    def _protocol_errors(self, message: str) -> Iterator[None]:
+        """After a bad reply, later replies cannot be matched to messages: judge no more."""
+        try:
+            yield
+        except BadReply as error:
+            details = Abort("", f"the message was: {describe(message, 300, str)}")
+            details = details._replace(output=self._stop())
+            raise Unusable(f"the program {error}\n{details.details}") from None
+
+
+def _read_hello(reply: dict[str, Any]) -> list[str]:
+    version, contracts = reply.get("protocol"), reply.get("contracts")
+    if version is not None and (isinstance(version, bool) or version != PROTOCOL):
+        raise BadReply(f"speaks protocol version {describe(version)}; this kit speaks {PROTOCOL}")
+    if version is None or not isinstance(contracts, list):
+        expected = f'{{"protocol": {PROTOCOL}, "contracts": ["scheduler"]}}'
+        raise BadReply(f"answered hello with {describe(reply, 100)}, not with, say, {expected}")
+    return [name for name in contracts if isinstance(name, str)]

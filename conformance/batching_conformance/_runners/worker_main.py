@@ -1,0 +1,88 @@
+"""The worker process: it imports the implementation and drives it through the cases it is sent.
+
+It judges nothing. The implementation therefore has no way to make a check pass but to behave.
+"""
+
+import binascii
+import faulthandler
+import gc
+import mmap
+import os
+import pickle
+import signal
+import sys
+from typing import IO, Any
+
+from batching_conformance._abort import Unusable
+from batching_conformance._clocks import intercepted
+
+# The shared memory holds three 64-bit counters.
+STEP, CASE, IMPORTS = range(3)
+PULSE_BYTES = 24
+# Start-up scripts may print before the pipes are ours, so our lines are marked.
+MARK = b"\x1e"
+
+
+def pack(message: object) -> bytes:
+    return MARK + binascii.b2a_base64(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+
+def unpack(line: bytes) -> Any:
+    return pickle.loads(binascii.a2b_base64(line.rpartition(MARK)[2]))
+
+
+class _ImportCounter:
+    """Counts each import as progress, so that a heavy library is not taken for a hang."""
+
+    def __init__(self, pulse: memoryview) -> None:
+        self._pulse = pulse
+
+    def find_spec(self, *args: object) -> None:
+        self._pulse[IMPORTS] += 1
+
+
+def _claim_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the pipes to private descriptors, out of reach of ``print`` and ``input``."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return requests, replies
+
+
+def _open_scratch(folder: str) -> memoryview:
+    stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(stack, all_threads=False)
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
+    with open(os.path.join(folder, "pulse"), "r+b") as file:
+        return memoryview(mmap.mmap(file.fileno(), PULSE_BYTES)).cast("Q")
+
+
+def main() -> None:
+    requests, replies = _claim_pipes()
+
+    def reply(message: object) -> None:
+        replies.write(pack(message))
+        replies.flush()
+
+    target, drive, search_path, scratch = unpack(requests.readline())
+    pulse = _open_scratch(scratch)
+    sys.meta_path.insert(0, _ImportCounter(pulse))
+    sys.path[:] = search_path
+    sys.dont_write_bytecode = True
+    # Cases are many small tuples, and none is garbage: collecting often only costs time.
+    gc.set_threshold(50_000)
+    with intercepted():
+        try:
+            implementation = target.load()
+        except Unusable as error:
+            return reply(error)
+        reply(None)
+        for line in requests:
+            observed = []
+            for pulse[CASE], case in enumerate(unpack(line)):
+                pulse[STEP] = 0
+                observed.append(drive(implementation, case, pulse))
+            reply(observed)
+    return None

@@ -1,0 +1,1 @@
+"""The contract of a scheduler that its caller polls."""

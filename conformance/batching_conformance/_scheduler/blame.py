@@ -1,0 +1,178 @@
+"""Which rule a shrunk trace breaks.
+
+The shrinker has taken out all that the failure can do without. So a second scheduler, an odd ID
+or an earlier batch that is still there is needed for it, and is taken for the cause.
+"""
+
+from collections.abc import Callable
+
+from batching_conformance._engine.contract import Counterexample, Lab
+from batching_conformance._scheduler import traits
+from batching_conformance._scheduler.ids import plain_ids
+from batching_conformance._scheduler.judge import Mismatch
+from batching_conformance._scheduler.model import Model, right_results
+from batching_conformance._scheduler.sweeps import add, flush_due
+from batching_conformance._scheduler.trace import (
+    ADD,
+    FLUSH_ALL,
+    FLUSH_DUE,
+    LEAP,
+    Loop,
+    NotABatch,
+    Trace,
+    spell_out,
+    weigh,
+)
+
+Found = Counterexample[Trace]
+
+# Faults of the first rules here show in the most disguises.
+PRECEDENCE = (
+    *("signature", "independent-instances", "injected-clock", "returns-list", "batch-ownership"),
+    *("fifo", "size-only-add", "size-limit", "deadline", "oldest-deadline", "late-arrivals"),
+    *("deadline-reset", "flush-all", "empty-flush", "no-dedupe", "opaque-ids", "zero-wait"),
+    *("time-values", "no-hidden-limits"),
+)
+
+_TRAITS: list[tuple[str, Callable[[Trace], bool]]] = [
+    ("independent-instances", lambda trace: len(trace.limits) > 1),
+    ("injected-clock", traits.moves_wall_clocks),
+    ("batch-ownership", lambda trace: trace.tamper is not None),
+    ("signature", lambda trace: trace.build != "usual"),
+    ("no-hidden-limits", traits.is_large),
+    ("no-dedupe", traits.has_equal_ids),
+    ("opaque-ids", traits.has_odd_ids),
+    ("time-values", traits.has_odd_times),
+    ("zero-wait", traits.has_zero_wait),
+]
+_RULE_OF_METHOD = {ADD: "size-limit", FLUSH_DUE: "deadline", FLUSH_ALL: "flush-all"}
+_A_YEAR = 365 * 86_400.0
+
+
+def blame(found: Found, lab: Lab[Trace]) -> tuple[str, Found]:
+    mismatch: Mismatch = found.mismatch
+    if mismatch.aspect == "changed":
+        return "batch-ownership", found
+    if mismatch.is_timing and (proof := _wall_clock_proof(found, lab)):
+        return "injected-clock", proof
+    trait = next((rule for rule, has in _TRAITS if has(found.case)), None)
+    rule = trait or _rule_of_symptom(found, lab)
+    return rule, _proof_against_hash_luck(found, lab) if rule == "fifo" else found
+
+
+def _wall_clock_proof(found: Found, lab: Lab[Trace]) -> Found | None:
+    """A lone request whose fate a leap changes, if a leap changes this case's outcome too."""
+    trace, index = found.case, found.mismatch.index
+    if traits.moves_wall_clocks(trace) or Loop in map(type, trace.calls):
+        return None
+    lone = Trace(((3, 10),), (add(0, "a"), (0, LEAP, _A_YEAR, 0), flush_due(0)))
+    proof = lab.test(lone)
+    if proof is None or lab.test(lone._replace(calls=lone.calls[::2])):
+        return None
+    at, _, _, on = found.mismatch.call
+    for seconds in (_A_YEAR, -_A_YEAR):
+        calls = (*trace.calls[:index], (at, LEAP, seconds, on), trace.calls[index])
+        if lab.observe(trace._replace(calls=calls))[-1] != found.mismatch.got:
+            return proof
+    return None
+
+
+def _proof_against_hash_luck(found: Found, lab: Lab[Trace]) -> Found:
+    """The order of a set changes between processes, and two IDs are in order half the time."""
+    trace, calls = found.case, spell_out(found.case)
+    salted = (
+        trace._replace(
+            calls=tuple((at, m, i + salt if m == ADD else i, n) for at, m, i, n in calls)
+        )
+        for salt in "0123456789"
+    )
+    if all(map(lab.test, salted)):
+        return found
+    index = found.mismatch.index
+    names = (f"{name}x" for name, _ in zip(plain_ids(), range(10), strict=False))
+    crowd = [add(calls[index][0], name, calls[index][3]) for name in names]
+    limits = tuple((size + len(crowd), wait) for size, wait in trace.limits)
+    return (
+        lab.test(trace._replace(limits=limits, calls=(*calls[:index], *crowd, calls[index])))
+        or found
+    )
+
+
+def _rule_of_symptom(found: Found, lab: Lab[Trace]) -> str:
+    trace, mismatch = found.case, found.mismatch
+    if mismatch.aspect == "unbuilt":
+        return "size-limit" if trace.limits[0][0] == 1 else "signature"
+    if mismatch.aspect == "aborted" and _is_called_wrongly(mismatch):
+        return "signature"
+    if mismatch.aspect == "order":
+        return "fifo"
+    if mismatch.aspect == "type":
+        return _rule_of_wrong_type(mismatch, lab)
+    if _has_empty_flush(trace):
+        return _rule_of_empty_flush(found)
+    if mismatch.method == FLUSH_DUE and mismatch.is_timing:
+        return _rule_of_mistimed_poll(found, lab)
+    if earlier := _earlier_flushes(trace) or _earlier_emissions(trace):
+        return _RULE_OF_METHOD[earlier[-1]]
+    if mismatch.method == ADD and not mismatch.emits and len(set(mismatch.arrivals)) > 1:
+        return "size-only-add"
+    if mismatch.method == FLUSH_DUE and len(mismatch.pending) > 1:
+        return "late-arrivals"
+    return _RULE_OF_METHOD[mismatch.method]
+
+
+def _is_called_wrongly(mismatch: Mismatch) -> bool:
+    abort = mismatch.abort
+    return abort is not None and abort.what.startswith("raised TypeError") and not abort.where
+
+
+def _rule_of_wrong_type(mismatch: Mismatch, lab: Lab[Trace]) -> str:
+    assert isinstance(mismatch.got, NotABatch)
+    if mismatch.emits and mismatch.got.description == "[]":
+        return "batch-ownership"  # the list was emptied before it was handed over
+    if mismatch.pending:
+        return "returns-list"
+    elsewhere = lab.test(Trace(((3, 10),), (add(0, "a"), flush_due(0))))
+    return "returns-list" if elsewhere and elsewhere.mismatch.aspect == "type" else "empty-flush"
+
+
+def _rule_of_empty_flush(found: Found) -> str:
+    """A batch that comes out twice was not cleared by the call that first emitted it."""
+    emissions = _earlier_emissions(found.case)
+    if found.mismatch.aspect == "contents" and not found.mismatch.pending and emissions:
+        return _RULE_OF_METHOD[emissions[-1]]
+    return "empty-flush"
+
+
+def _rule_of_mistimed_poll(found: Found, lab: Lab[Trace]) -> str:
+    trace, mismatch = found.case, found.mismatch
+    if _earlier_emissions(trace):
+        return "deadline-reset"
+    if len(mismatch.pending) > 1:
+        is_late = mismatch.arrivals[-1] >= mismatch.arrivals[0] + trace.limits[0][1]
+        return "late-arrivals" if is_late else "oldest-deadline"
+    # With nothing in play but the numbers, and the usual numbers right, it is the arithmetic.
+    usual = (Trace(((2, 10),), (add(0, "a"), flush_due(at))) for at in (0, 9, 10, 11, 400))
+    only_numbers = weigh(trace) == 2 and trace.start_ms == mismatch.arrivals[0]
+    if only_numbers and not any(map(lab.test, usual)):
+        return "time-values"
+    return "deadline"
+
+
+def _earlier_emissions(trace: Trace) -> list[str]:
+    pairs = zip(spell_out(trace)[:-1], right_results(trace), strict=False)
+    return [call[1] for call, batch in pairs if batch]
+
+
+def _earlier_flushes(trace: Trace) -> list[str]:
+    return [call[1] for call in spell_out(trace)[:-1] if call[1] != ADD]
+
+
+def _has_empty_flush(trace: Trace) -> bool:
+    model = Model(*trace.limits[0])
+    for at, method, argument, _ in spell_out(trace):
+        if method != ADD and not model.pending:
+            return True
+        if model.must_emit(at, method, argument):
+            model.emit()
+    return False

@@ -1,0 +1,181 @@
+"""Playing a trace on a scheduler, and writing down its answers as plain data."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from operator import is_, itemgetter
+from typing import Any
+
+from batching_conformance._abort import Abort, Pulse, abort_from
+from batching_conformance._clocks import leaping_clocks, own_threads, real_sleep
+from batching_conformance._scheduler.ids import OBJECTS, VALUE_TYPES, Id, Odd, Stranger, make
+from batching_conformance._scheduler.trace import (
+    ADD,
+    FLUSH_ALL,
+    FLUSH_DUE,
+    LEAP,
+    METHODS,
+    WALL_MOVES,
+    Batch,
+    Call,
+    Changed,
+    NotABatch,
+    Result,
+    Trace,
+    Unbuilt,
+    spell_out,
+)
+from batching_conformance._text import describe
+
+JUNK = "junk"
+# A thread may be in the middle of a nap that began before its timers were hurried.
+SLEEP_FACTOR_WITH_THREADS = 10
+_WALL_MOVES = frozenset(WALL_MOVES)
+
+
+def drive(implementation: Any, trace: Trace, pulse: Pulse) -> list[Result]:
+    calls = spell_out(trace)
+    if _WALL_MOVES.isdisjoint(map(itemgetter(1), calls)):
+        return _Play(implementation, trace).run(calls, pulse, real_sleep)
+    with leaping_clocks() as leap:
+        return _Play(implementation, trace).run(calls, pulse, leap)
+
+
+class _Ids:
+    """Makes odd IDs and knows them again, with no help from an ``__eq__`` that could lie."""
+
+    def __init__(self) -> None:
+        self._values: dict[tuple[type, str], Odd] = {}
+        self._objects: dict[Odd, object] = {}
+        self._by_identity: dict[int, tuple[Odd, str]] = {}
+
+    def make(self, odd: Odd) -> object:
+        if odd.source not in OBJECTS:
+            value = make(odd)
+            self._values[type(value), repr(value)] = odd
+            return value
+        if odd not in self._objects:
+            value = self._objects[odd] = make(odd)
+            self._by_identity[id(value)] = odd, describe(value, 200)
+        return self._objects[odd]
+
+    def name(self, item: object) -> Id | Stranger:
+        if id(item) in self._by_identity:
+            odd, before = self._by_identity[id(item)]
+            return odd if describe(item, 200) == before else Stranger(f"altered {describe(item)}")
+        if any(type(item) is kind for kind in VALUE_TYPES):
+            with contextlib.suppress(Exception):
+                return self._values[type(item), repr(item)]
+        if type(item) is str:
+            return item
+        lookalike = any(type(item) is type(value) for value in self._objects.values())
+        return Stranger(f"another {describe(item)}" if lookalike else describe(item))
+
+
+class _Play:
+    __slots__ = ("_clocks", "_emitted", "_ids", "_implementation", "_now", "_schedulers", "_trace")
+
+    def __init__(self, implementation: Any, trace: Trace) -> None:
+        self._implementation, self._trace = implementation, trace
+        self._now = [trace.start_ms] * len(trace.limits)
+        self._clocks: dict[int, Callable[[], float]] = {}
+        self._schedulers: dict[int, Any] = {}
+        self._ids: _Ids | None = None
+        self._emitted: list[tuple[int, list[Any], list[Any]]] = []
+
+    def run(
+        self, calls: Sequence[Call], pulse: Pulse, leap: Callable[[float], None]
+    ) -> list[Result]:
+        results: list[Result] = []
+        now, schedulers, shared = self._now, self._schedulers, self._trace.shared_clock
+        if unbuilt := self._build(0):
+            return [unbuilt]
+        try:
+            for pulse[0], (at, method, argument, on) in enumerate(calls):
+                now[0 if shared else on] = at
+                if on not in schedulers and (unbuilt := self._build(on)):
+                    return [*results, unbuilt]
+                if method == ADD:
+                    answer = schedulers[on].add(
+                        argument if type(argument) is str else self._make(argument)
+                    )
+                elif method == FLUSH_DUE:
+                    answer = schedulers[on].flush_due()
+                elif method == FLUSH_ALL:
+                    answer = schedulers[on].flush_all()
+                else:
+                    (leap if method == LEAP else _let_time_pass)(argument)
+                    answer = None
+                results.append(None if answer is None else self._take(len(results), answer))
+        except BaseException as error:
+            return [*results, abort_from(error)]
+        finally:
+            self._drop_schedulers()
+        return [*results, *islice(self._changes(), 1)] if self._emitted else results
+
+    def _build(self, on: int) -> Unbuilt | None:
+        now, slot = self._now, 0 if self._trace.shared_clock else on
+        clock = self._clocks.setdefault(slot, lambda: now[slot])
+        (size, wait), build = self._trace.limits[on], self._implementation
+        try:
+            if self._trace.build == "usual":
+                scheduler = build(size, wait, now_ms=clock)
+            elif self._trace.build == "position":
+                scheduler = build(size, wait, clock)
+            else:
+                scheduler = build(now_ms=clock, max_wait_ms=wait, max_batch_size=size)
+            for method in METHODS:
+                if not callable(getattr(scheduler, method, None)):
+                    kind = type(scheduler).__name__
+                    return Unbuilt(Abort(f"gave a {kind}, which has no method {method}"))
+        except BaseException as error:
+            return Unbuilt(abort_from(error))
+        self._schedulers[on] = scheduler
+        return None
+
+    def _make(self, odd: Odd) -> object:
+        self._ids = self._ids or _Ids()
+        return self._ids.make(odd)
+
+    def _name_all(self, items: list[Any]) -> Batch:
+        if self._ids is None and {str}.issuperset(map(type, items)):
+            return items
+        return list(map((self._ids or _Ids()).name, items))
+
+    def _take(self, index: int, answer: Any) -> Result:
+        # Through list's own methods throughout, since a subclass may override any of them.
+        if not issubclass(type(answer), list):
+            return self._not_a_batch(answer)
+        contents = after = list.copy(answer)
+        if self._trace.tamper is not None:
+            after = [*contents, JUNK] if self._trace.tamper == "append" else []
+            list.__setitem__(answer, slice(None), after)
+        self._emitted.append((index, answer, after))
+        return self._name_all(contents) if contents else NotABatch("[]", [])
+
+    def _not_a_batch(self, answer: Any) -> NotABatch:
+        description, ids = f"{describe(answer, 40)}, of type {type(answer).__name__}", None
+        with contextlib.suppress(Exception):
+            if isinstance(answer, Iterable) and not isinstance(answer, str):
+                ids = self._name_all(list(islice(answer, 200_000)))
+            elif not answer:
+                ids = []
+        return NotABatch(description, ids)
+
+    def _drop_schedulers(self) -> None:
+        """Empty them first, so that a queue shared by mistake does not spoil every later case."""
+        while self._schedulers:
+            try:
+                self._schedulers.popitem()[1].flush_all()
+            except BaseException as error:
+                abort_from(error)
+
+    def _changes(self) -> Iterable[Changed]:
+        for index, batch, before in self._emitted:
+            contents = list.copy(batch)
+            if len(contents) != len(before) or not all(map(is_, contents, before)):
+                yield Changed(index, self._name_all(contents))
+
+
+def _let_time_pass(seconds: float) -> None:
+    real_sleep(seconds * (SLEEP_FACTOR_WITH_THREADS if own_threads() else 1))

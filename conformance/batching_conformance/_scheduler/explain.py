@@ -1,0 +1,151 @@
+"""A failing trace in words: one sentence, and a timeline."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from batching_conformance._abort import Abort
+from batching_conformance._engine.contract import Counterexample
+from batching_conformance._scheduler.ids import label
+from batching_conformance._scheduler.judge import Mismatch, as_results
+from batching_conformance._scheduler.model import Model
+from batching_conformance._scheduler.trace import (
+    ADD,
+    FLUSH_DUE,
+    LEAP,
+    SLEEP,
+    WALL_MOVES,
+    Call,
+    Changed,
+    NotABatch,
+    Result,
+    Trace,
+    Unbuilt,
+    spell_out,
+)
+from batching_conformance._text import bracket, count, fold, number, table
+
+_HOW_BUILT = {"usual": "", "position": " by position", "keyword": " by keyword"}
+_TAMPERING = {"append": "appends to", "clear": "clears"}
+
+
+def explain(found: Counterexample[Trace]) -> tuple[str, list[str]]:
+    trace, results = found.case, as_results(found.case, found.observed)
+    rows = fold(list(_rows(trace, results, found.mismatch.index)), "calls")
+    lines = table([("clock", "call", "pending", "expected", "got"), *map(_render, rows)])
+    if isinstance(results[-1], Changed) and found.mismatch.aspect == "changed":
+        lines.append("then flush_all(), and the scheduler is dropped")
+    return _sentence(trace, results, found.mismatch), [*_heading(trace), *lines]
+
+
+def _heading(trace: Trace) -> Iterator[str]:
+    for on, (size, wait) in enumerate(trace.limits):
+        name = f"s{on + 1}: " if len(trace.limits) > 1 else ""
+        when = "just before its first call" if on else f"at {number(trace.start_ms)}"
+        built = f"built{_HOW_BUILT[trace.build]} {when}"
+        yield f"{name}max_batch_size={size}, max_wait_ms={wait!r}, {built}"
+    if trace.tamper:
+        yield f"The caller {_TAMPERING[trace.tamper]} each list that it gets."
+
+
+def _rows(trace: Trace, results: list[Result], last: int) -> Iterator[Sequence[Any]]:
+    """Rows are rendered only after folding, since a trace may have a hundred thousand."""
+    models = [Model(*limits) for limits in trace.limits]
+    for call, got in zip(spell_out(trace)[: last + 1], results, strict=False):
+        model = models[call[3]]
+        emits = model.must_emit(*call[:3])
+        yield call, len(models) > 1, model.pending, len(model.pending), emits, got
+        if got.ids if isinstance(got, NotABatch) else got:
+            model.emit()
+
+
+def _render(row: Sequence[Any]) -> Sequence[str]:
+    if len(row) == 1:
+        return row
+    call, is_named, pending, length, emits, got = row
+    shown = _show(pending[:length])
+    if call[1] in WALL_MOVES:
+        return number(call[0]), _show_call(call), shown, "", ""
+    name = f"s{call[3] + 1}." if is_named else ""
+    return number(call[0]), name + _show_call(call), shown, shown if emits else "None", _show(got)
+
+
+def _show_call(call: Call) -> str:
+    _, method, argument, _ = call
+    if method == LEAP:
+        return f"(wall clocks leap {argument:+,.10g} s)"
+    if method == SLEEP:
+        return "(real time passes)"
+    return f"{method}({label(argument) if method == ADD else ''})"
+
+
+def _show(result: Any) -> str:
+    if isinstance(result, NotABatch):
+        return result.description.partition(", of type")[0]
+    if isinstance(result, Unbuilt):
+        return "(could not be built)"
+    if isinstance(result, Abort):
+        return f"({result.what.partition(':')[0].partition(' (')[0]})"
+    return "None" if result is None else bracket(list(map(label, result)))
+
+
+def _sentence(trace: Trace, results: list[Result], mismatch: Mismatch) -> str:
+    call, got, pending = _show_call(mismatch.call), mismatch.got, _show(list(mismatch.pending))
+    match got:
+        case Unbuilt(abort):
+            return f"building it{_HOW_BUILT[trace.build]} {abort.what}"
+        case Abort(what):
+            return f"{call} {what}"
+        case Changed(index, ids):
+            emitter = _show_call(spell_out(trace)[index])
+            return (
+                f"{emitter} returned {_show(results[index])}, but that list later held {_show(ids)}"
+            )
+        case NotABatch(description) if mismatch.aspect == "type":
+            right = f"the list {pending}" if mismatch.emits else "None"
+            return f"{call} should return {right}, but it returned {description}"
+    ids = (got.ids if isinstance(got, NotABatch) else got) or []
+    if mismatch.aspect == "order":
+        return _about_order(mismatch, ids)
+    if mismatch.aspect == "contents":
+        return _about_contents(mismatch, ids)
+    return _about_timing(trace, mismatch)
+
+
+def _about_order(mismatch: Mismatch, ids: list[Any]) -> str:
+    right, wrong = next(
+        pair for pair in zip(mismatch.pending, ids, strict=True) if pair[0] != pair[1]
+    )
+    return f"{label(right)} arrived before {label(wrong)}, but left after it"
+
+
+def _about_contents(mismatch: Mismatch, ids: list[Any]) -> str:
+    call, pending, got = _show_call(mismatch.call), Counter(mismatch.pending), Counter(ids)
+    if not pending:
+        return f"nothing was pending, but {call} returned {_show(ids)}"
+    missing, extra = list((pending - got).elements()), list((got - pending).elements())
+    if missing and extra:
+        return f"{_show(missing)} went in, but {_show(extra)} came out instead"
+    if missing:
+        return (
+            f"the batch from {call} should hold all that is pending, but it lacks {_show(missing)}"
+        )
+    return f"the batch from {call} should hold only what is pending, but it also has {_show(extra)}"
+
+
+def _about_timing(trace: Trace, mismatch: Mismatch) -> str:
+    at, method, _, on = mismatch.call
+    size, wait = trace.limits[on]
+    early, waiting = mismatch.aspect == "early", count(len(mismatch.pending), "request")
+    if method == FLUSH_DUE:
+        oldest, arrival = label(mismatch.pending[0]), mismatch.arrivals[0]
+        outcome = "it left" if early else "flush_due() left it waiting"
+        return (
+            f"{oldest} arrived at {number(arrival)}, so it is due at {number(arrival + wait)}, "
+            f"but {outcome} at {number(at)}"
+        )
+    if method != ADD:
+        return f"with {waiting} pending, flush_all() returned nothing"
+    if early:
+        return f"with only {waiting} pending and a size limit of {size:,}, add emitted a batch"
+    return f"with {waiting} pending and a size limit of {size:,}, add emitted nothing"

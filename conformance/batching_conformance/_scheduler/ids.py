@@ -1,0 +1,109 @@
+"""Request IDs. A plain one is a short string; an `Odd` one names an entry in a fixed catalogue."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, count
+from string import ascii_lowercase
+from types import CodeType, SimpleNamespace
+from typing import Any, NamedTuple
+
+from batching_conformance._text import clip
+
+
+class Odd(NamedTuple):
+    """``source`` makes the value. Objects of one source but another ``copy`` are not identical."""
+
+    source: str
+    copy: int = 0
+
+
+class Stranger(NamedTuple):
+    """Something in a batch that was never put in."""
+
+    description: str
+
+
+Id = str | Odd
+
+# They are source, so that the gate and the test to paste run the very same code.
+CLASSES = {
+    "Untouchable": """\
+class Untouchable:
+    def refuse(self, *args):
+        raise AssertionError("the scheduler looked into an ID")
+
+    __eq__ = __lt__ = __gt__ = __hash__ = __bool__ = __len__ = __iter__ = refuse""",
+    "EqualToAll": """\
+class EqualToAll:
+    def __eq__(self, other):
+        return True
+
+    def __hash__(self):
+        return 0""",
+    "Text": "class Text(str):\n    pass",
+}
+
+# fmt: off
+STRINGS = (
+    "''", "' a '", "'A'", "'0'", "'007'", "'1e3'", "'null'", "'None'", "'__proto__'", "'a,b'",
+    "'a b|c;d:e'", "'%s{}'", r"'a\nb'", r"""'"\\'""", r"'a\x00b'", r"'\xe9'", r"'e\u0301'",
+    r"'\u2028'", r"'\U0001f600'", "'x' * 300", "'x' * 5000",
+)
+# Immutable built-ins. They may come back as equal values, so the gate holds no reference to them.
+VALUES = (
+    "None", "0", "1", "-1", "False", "True", "0.0", "1.0", "0.5", "10**30", "1j", "...", "b''",
+    "b'a'", "()", "('a',)", "('a', 'b')", "(1, None)", "frozenset()", "frozenset({1})",
+    "float('nan')", "float('inf')", *STRINGS,
+)
+OBJECTS = (
+    "object()", "[]", "['a', 'b']", "{}", "{'id': 1, 'priority': 2}", "set()", "bytearray(b'a')",
+    "Untouchable()", "EqualToAll()", "Text('a')", "iter('ab')", "ValueError('a')", "lambda: None",
+    "StopIteration()", "SimpleNamespace(id=1, priority=2, cancelled=True, deadline=0)",
+)
+# fmt: on
+VALUE_TYPES = (type(None), type(...), bool, int, float, complex, str, bytes, tuple, frozenset)
+
+CATALOGUE = tuple(map(Odd, (*VALUES, *OBJECTS)))
+# Each pair is equal, yet two arrivals.
+TWINS = (
+    (Odd("1"), Odd("1.0")),
+    (Odd("True"), Odd("1")),
+    (Odd("0"), Odd("False")),
+    (Odd("[]"), Odd("[]", 1)),
+    (Odd("Text('a')"), Odd("Text('a')", 1)),
+    (Odd("EqualToAll()"), Odd("EqualToAll()", 1)),
+)
+
+
+def plain_ids() -> Iterator[str]:
+    return chain(ascii_lowercase, map("r{}".format, count(len(ascii_lowercase))))
+
+
+def make(odd: Odd) -> Any:
+    return eval(_compiled(odd.source), _namespace())
+
+
+@cache
+def _compiled(source: str) -> CodeType:
+    # Reports name IDs by their source, and reading a report must not run what it says.
+    if source not in (*VALUES, *OBJECTS):
+        raise ValueError(f"{source!r} is not an ID that this version knows")
+    return compile(source, "<id>", "eval")
+
+
+@cache
+def _namespace() -> dict[str, Any]:
+    namespace: dict[str, Any] = {"SimpleNamespace": SimpleNamespace, "__name__": "ids"}
+    exec(compile("\n".join(CLASSES.values()), "<frozen ids>", "exec"), namespace)
+    return namespace
+
+
+def label(request_id: Id | Stranger) -> str:
+    """The ID as a timeline shows it."""
+    if isinstance(request_id, Odd):
+        return clip(request_id.source, 30) + (f"#{request_id.copy + 1}" if request_id.copy else "")
+    if isinstance(request_id, Stranger):
+        return request_id.description
+    return (
+        request_id if request_id.isalnum() and len(request_id) < 20 else clip(ascii(request_id), 30)
+    )

@@ -1,0 +1,200 @@
+"""Traces that are listed, not drawn: all short ones, each odd ID, each size, long histories."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+from batching_conformance._engine.sampling import Sampler
+from batching_conformance._scheduler.compose import ODD_GAPS, ODD_STARTS, ODD_WAITS, as_reading
+from batching_conformance._scheduler.ids import CATALOGUE, TWINS
+from batching_conformance._scheduler.model import Model, is_due
+from batching_conformance._scheduler.trace import (
+    ADD,
+    FLUSH_ALL,
+    FLUSH_DUE,
+    LEAP,
+    SLEEP,
+    Call,
+    Loop,
+    Trace,
+)
+
+_SMALL_SIZES = (1, 2, 3)
+_SMALL_WAITS = (0, 2)
+
+
+def add(at: float, request_id: object, on: int = 0) -> Call:
+    return at, ADD, request_id, on
+
+
+def flush_due(at: float, on: int = 0) -> Call:
+    return at, FLUSH_DUE, None, on
+
+
+def flush_all(at: float, on: int = 0) -> Call:
+    return at, FLUSH_ALL, None, on
+
+
+def _exhaustive_length(sampler: Sampler) -> int:
+    return sampler.by_effort(3, 6, 8)
+
+
+def exhaustive_claim(sampler: Sampler) -> str:
+    return (
+        f"every sequence of up to {_exhaustive_length(sampler)} calls and clock moves "
+        "(by 1 ms, or to the deadline), at sizes 1 to 3 and waits of 0 and 2 ms"
+    )
+
+
+def exhaustive(sampler: Sampler) -> Iterator[Trace]:
+    for limits in product(_SMALL_SIZES, _SMALL_WAITS):
+        every_limits = (limits,)
+        for calls in _sequences(*limits, _exhaustive_length(sampler)):
+            yield Trace(every_limits, calls)
+
+
+def _sequences(size: int, wait: int, length: int) -> list[tuple[Call, ...]]:
+    """The longest sequences only: each shorter one is the start of one of these."""
+    # calls so far, clock, number pending, deadline of the latest batch
+    states: dict[tuple[tuple[Call, ...], int, int, int], None] = {((), 0, 0, 0): None}
+    for step in range(length):
+        successors = []
+        for calls, now, pending, deadline in states:
+            arrival = (*calls, add(now, "abcdefgh"[len(calls)]))
+            due = now >= deadline
+            successors += [
+                (arrival, now, (pending + 1) % size, deadline if pending else now + wait),
+                ((*calls, flush_due(now)), now, 0 if due else pending, deadline),
+                ((*calls, flush_all(now)), now, 0, deadline),
+            ]
+            if step < length - 1:
+                successors.append((calls, now + 1, pending, deadline))
+                successors += [] if due else [(calls, deadline, pending, deadline)]
+        states = dict.fromkeys(successors)
+    return [calls for calls, *_ in states]
+
+
+def each_odd_id(sampler: Sampler) -> Iterator[Trace]:
+    """Each ID leaves by each way out, alone, first and last."""
+    for odd in CATALOGUE:
+        yield Trace(((2, 10),), (add(0, odd), flush_due(9), flush_due(10), flush_all(10)))
+        yield Trace(((2, 10),), (add(0, "a"), add(0, odd), flush_all(0)))
+        yield Trace(((3, 10),), (add(0, odd), add(5, "a"), flush_due(10)))
+        yield Trace(((3, 10),), (add(0, odd), flush_all(0)))
+        if sampler.effort != "quick":
+            yield Trace(((1, 10),), (add(0, odd),))
+            yield Trace(((2, 10),), (add(0, odd), add(0, "a")))
+            for way_out in (add(10, "c"), flush_due(10), flush_all(10)):
+                yield Trace(((3, 10),), (add(0, "a"), add(0, odd), way_out))
+
+
+def each_pair_of_twins() -> Iterator[Trace]:
+    for (one, other), way_out in product(TWINS, (add(10, "c"), flush_due(10), flush_all(10))):
+        yield Trace(((3, 10),), (add(0, one), add(1, other), way_out))
+
+
+def each_odd_time(sampler: Sampler) -> Iterator[Trace]:
+    """A lone request, polled one float before its deadline and at it; or only long after."""
+    pairs = sampler.by_effort(
+        [*product(ODD_STARTS, [10]), *product([0], ODD_WAITS)],
+        *[[*product(ODD_STARTS, ODD_WAITS), *product(range(1, 60), (0.1, 3, 10))]] * 2,
+    )
+    for start, wait in dict.fromkeys(pairs):
+        deadline = as_reading(start + wait)
+        ulp = math.ulp(max(abs(start), abs(deadline), wait))
+        readings = (start, deadline - ulp, deadline, deadline + ulp)
+        polls = (at for at in readings if at >= start and is_due(start, wait, at) is not None)
+        yield Trace(((2, wait),), (add(start, "a"), *map(flush_due, polls)), start)
+    for gap in ODD_GAPS:
+        yield Trace(((2, 10),), (add(0, "a"), flush_due(gap)))
+
+
+def real_time_passes(sampler: Sampler) -> Iterator[Trace]:
+    """Sleeps are dear, so there are few, and the wait is far shorter than they are."""
+    for seconds in sampler.by_effort([0.015], [0.015], [0.015, 0.3, 1.2]):
+        calls = add(0, "a"), (0, SLEEP, seconds, 0), flush_due(0), add(0, "b"), flush_due(1)
+        yield Trace(((3, 1),), calls)
+    for seconds, after in product((4e7, -4e7), (flush_due(0), flush_due(10), add(0, "b"))):
+        yield Trace(((3, 10),), (add(0, "a"), (0, LEAP, seconds, 0), after, flush_all(10)))
+
+
+def each_size(sampler: Sampler) -> Iterator[Trace]:
+    """Fill a batch, then let a nearly full one out by each flush."""
+    common = [*range(6, 34), 48, 50, 64, 65, 100, 128, 129, 256, 257, 500, 512, 1025]
+    for size in sampler.by_effort(
+        [9, 17, 65, 257], common, [*range(6, 300), 512, 1000, 1025, 4097]
+    ):
+        calls = (
+            _adds(size, 0, "a"),
+            _adds(size - 1, 5, "b"),
+            flush_due(14),
+            flush_due(15),
+            _adds(size - 1, 20, "c"),
+            flush_all(20),
+        )
+        yield Trace(((size, 10),), calls)
+    # A size that is cut to 8, 16 or 20 bits becomes 2.
+    for size in (2**8 + 2, 2**16 + 2, 2**20 + 2):
+        yield Trace(((size, 10),), (_adds(4, 0, "a"), flush_due(9), flush_due(10)))
+    for size in sampler.by_effort([1100], [10_100], [10_100, 70_000]):
+        yield Trace(((size, 10),), (_adds(size, 0, "a"), add(0, "b"), flush_due(10)))
+    for size in sampler.by_effort([], [4200], [4200, 20_000]):
+        for way_out in (flush_due(10), flush_all(10)):
+            yield Trace(((size, 10),), (_adds(size - 1, 0, "a"), way_out, flush_all(10)))
+
+
+def _adds(count: int, at: int, name: str) -> Loop:
+    return Loop(count, 0, (add(at, name),))
+
+
+# Thirteen requests, in batches of 5, 4 and 4. Thirteen is prime, so a counter that wraps at a
+# round number mostly does so inside a batch, where it shows.
+_ROUND = (
+    *(add(at, name) for at, name in zip((0, 0, 0, 1, 1), "abcde", strict=True)),
+    *(add(at, name) for at, name in zip((2, 2, 3, 4), "fghi", strict=True)),
+    flush_due(11),
+    flush_due(12),
+    *(add(at, name) for at, name in zip((13, 13, 14, 14), "jklm", strict=True)),
+    flush_all(14),
+)
+
+
+def long_histories(sampler: Sampler) -> Iterator[Trace]:
+    """One way out, or one idle call, many times over; then all ways mixed, for longest."""
+    rounds = sampler.by_effort(110, 1100, 70_000)
+    for calls in (
+        (add(0, "a"), flush_due(10)),
+        (add(0, "a"), flush_all(0)),
+        (add(0, "a"), add(1, "b")),
+        (flush_due(0), flush_all(0)),
+    ):
+        end = 11 * rounds
+        after = add(end, "x"), flush_due(end + 9), flush_due(end + 10), add(end + 10, "y")
+        yield Trace(((2, 10),), (Loop(rounds, 11, calls), *after, add(end + 10, "z")))
+    polls = Loop(sampler.by_effort(300, 10_100, 140_000), 0, (flush_due(5),))
+    yield Trace(((2, 10),), (add(0, "a"), polls, flush_due(10)))
+    yield Trace(((5, 10),), (Loop(sampler.by_effort(25, 10_100, 81_000), 15, _ROUND),))
+    yield Trace(((1, 10),), (_adds(sampler.by_effort(300, 66_000, 300_000), 0, "a"),))
+
+
+def from_traffic(sampler: Sampler) -> Iterator[Trace]:
+    """The user's arrivals, on a grid of 1/8 ms, polled at each deadline or only at each arrival."""
+    arrivals = [round(seconds * 8000) / 8 for seconds, _ in _traffic(sampler)]
+    gap = round((arrivals[-1] - arrivals[0]) / len(arrivals) * 8) / 8
+    for size, wait, on_time in ((8, 50, True), (32, max(16 * gap, 1), False)):
+        model, calls = Model(size, wait), list[Call]()
+        for number, at in enumerate(arrivals):
+            poll = min(at, model.arrivals[0] + wait) if on_time and model.pending else at
+            for call in (flush_due(poll), add(at, f"r{number}")):
+                calls.append(call)
+                if model.must_emit(*call[:3]):
+                    model.emit()
+        yield Trace(((size, wait),), (*calls, flush_all(arrivals[-1])), arrivals[0])
+
+
+def traffic_claim(sampler: Sampler) -> str:
+    return sampler.traffic_claim(len(_traffic(sampler)))
+
+
+def _traffic(sampler: Sampler) -> list[tuple[float, int]]:
+    return list(sampler.traffic[: sampler.by_effort(250, 100_000, 1_000_000)])

@@ -1,0 +1,93 @@
+"""A case for a scheduler, and what can come back from a call."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from batching_conformance._abort import Abort
+from batching_conformance._scheduler.ids import Id, Stranger
+
+ADD, FLUSH_DUE, FLUSH_ALL = METHODS = "add", "flush_due", "flush_all"
+# Both leave the injected clock where it is: the wall clocks leap, or real time passes.
+LEAP, SLEEP = WALL_MOVES = "leap", "sleep"
+BUILDS = ("usual", "position", "keyword")
+TAMPERINGS = (None, "append", "clear")
+
+# (clock reading, method or wall move, its ID or seconds, which scheduler). A run has hundreds of
+# thousands, and a named tuple is several times dearer to make and to send.
+Call = tuple[float, str, Any, int]
+
+
+class Loop(NamedTuple):
+    """``calls`` again and again, each round ``period`` later and with its number after each ID."""
+
+    rounds: int
+    period: float
+    calls: tuple[Call, ...]
+
+    def spell_out(self, first: int = 0) -> list[Call]:
+        return [
+            (at + n * self.period, method, name and f"{name}{n}", on)
+            for n in range(first, self.rounds)
+            for at, method, name, on in self.calls
+        ]
+
+
+class Trace(NamedTuple):
+    """Calls to one or more schedulers. ``limits`` has each one's size and wait.
+
+    The first is built at ``start_ms``, and any other just before its first call. ``tamper`` is
+    what the caller does to each list it is given.
+    """
+
+    limits: tuple[tuple[int, float], ...]
+    calls: tuple[Call | Loop, ...]
+    start_ms: float = 0
+    build: str = "usual"
+    tamper: str | None = None
+    shared_clock: bool = False
+
+
+def spell_out(trace: Trace) -> Sequence[Call]:
+    if Loop not in map(type, trace.calls):
+        return trace.calls  # type: ignore[return-value]
+    calls: list[Call] = []
+    for call in trace.calls:
+        calls += call.spell_out() if isinstance(call, Loop) else [call]
+    return calls
+
+
+def written_calls(trace: Trace) -> list[Call]:
+    """The calls, with only the first round of each loop."""
+    return [
+        call for part in trace.calls for call in (part.calls if isinstance(part, Loop) else [part])
+    ]
+
+
+def weigh(trace: Trace) -> int:
+    if Loop not in map(type, trace.calls):
+        return len(trace.calls)
+    return sum(p.rounds * len(p.calls) if isinstance(p, Loop) else 1 for p in trace.calls)
+
+
+Batch = list[Id | Stranger]
+
+
+class NotABatch(NamedTuple):
+    """Neither None nor a list with something in it. ``ids`` is what it holds, if it is clear."""
+
+    description: str
+    ids: Batch | None
+
+
+class Unbuilt(NamedTuple):
+    abort: Abort
+
+
+class Changed(NamedTuple):
+    """Follows the last result if the list that call ``index`` returned changed afterwards."""
+
+    call: int
+    ids: Batch
+
+
+Result = Batch | NotABatch | Abort | Unbuilt | Changed | None

@@ -1,0 +1,132 @@
+"""Traces as messages to a program in another language."""
+
+import json
+from functools import cache
+from typing import Any
+
+from batching_conformance._engine.contract import Wire
+from batching_conformance._runners.replies import BadReply
+from batching_conformance._scheduler import traits
+from batching_conformance._scheduler.ids import STRINGS, Id, Odd, Stranger, make
+from batching_conformance._scheduler.model import right_results
+from batching_conformance._scheduler.trace import (
+    ADD,
+    Loop,
+    NotABatch,
+    Result,
+    Trace,
+    spell_out,
+    weigh,
+)
+from batching_conformance._text import count, describe
+
+_ODD_BY_TEXT = {make(Odd(source)): Odd(source) for source in STRINGS}
+
+
+@cache
+def _odd_as_json(odd: Odd) -> str:
+    return json.dumps(make(odd))
+
+
+def _message(trace: Trace) -> str:
+    # Written directly, since json.dumps would need a dict for each of many calls.
+    calls = ", ".join(
+        [
+            f'{{"at": {at!r}, "call": "{method}"}}'
+            if method != ADD
+            else f'{{"at": {at!r}, "call": "add", "id": "{name}"}}'
+            if type(name) is str
+            else f'{{"at": {at!r}, "call": "add", "id": {_odd_as_json(name)}}}'
+            for at, method, name, _ in spell_out(trace)
+        ]
+    )
+    size, wait = trace.limits[0]
+    return (
+        f'{{"type": "scheduler", "max_batch_size": {size}, "max_wait_ms": {wait!r}, '
+        f'"start_ms": {trace.start_ms!r}, "calls": [{calls}]}}'
+    )
+
+
+def _read(trace: Trace, reply: dict[str, Any]) -> list[Result]:
+    results, calls = reply.get("results"), weigh(trace)
+    if not isinstance(results, list):
+        raise BadReply(f'sent a reply with no "results" array: {describe(reply, 100)}')
+    if len(results) != calls:
+        length = "short" if len(results) < calls else "long"
+        raise BadReply(
+            f"sent too {length} a reply: {count(len(results), 'result')} for {count(calls, 'call')}"
+            " (a call that emits nothing needs a null)"
+        )
+    return [None if result is None else _read_batch(result) for result in results]
+
+
+def _read_batch(result: Any) -> Result:
+    if type(result) is not list or not result:
+        return NotABatch(describe(result, 40, json.dumps), None if result else [])
+    return [
+        _ODD_BY_TEXT.get(item, item)
+        if type(item) is str
+        else Stranger(describe(item, 40, json.dumps))
+        for item in result
+    ]
+
+
+def _text(request_id: Id) -> str:
+    return request_id if isinstance(request_id, str) else str(make(request_id))
+
+
+def _right_results(trace: Trace) -> list[list[str] | None]:
+    return [list(map(_text, batch)) if batch else None for batch in right_results(trace)]
+
+
+def _narrow(trace: Trace) -> Trace:
+    if trace.build != "usual":
+        trace = trace._replace(build="usual")
+    return traits.with_plain_ids(trace, lambda i: isinstance(i, Odd) and i.source not in STRINGS)
+
+
+def _message_source(trace: Trace) -> str:
+    if Loop not in map(type, trace.calls):
+        return repr(_message(trace))
+    size, wait = trace.limits[0]
+    parts = []
+    for part in trace.calls:
+        if isinstance(part, Loop):
+            block = [call[:3] for call in part.calls]
+            parts.append(
+                f'*({{"at": at + {part.period!r} * n, "call": call, **({{"id": f"{{name}}{{n}}"}} '
+                f"if name else {{}})}}\n          for n in range({part.rounds}) "
+                f"for at, call, name in {block!r})"
+            )
+        else:
+            call = {"at": part[0], "call": part[1]}
+            parts.append(repr(call | {"id": _text(part[2])} if part[1] == ADD else call))
+    calls = "".join(f"        {part},\n" for part in parts)
+    return (
+        f'json.dumps({{"type": "scheduler", "max_batch_size": {size}, "max_wait_ms": {wait!r}, '
+        f'"start_ms": {trace.start_ms!r}, "calls": [\n{calls}    ]}})'
+    )
+
+
+def _assertion(trace: Trace) -> str:
+    """A long trace was cut at its first wrong result, so its last few results tell."""
+    right = _right_results(trace)
+    if len(right) <= 20:
+        return f'assert reply["results"] == {right!r}'
+    return f'assert reply["results"][{len(right) - 1}] == {right[-1]!r}'
+
+
+WIRE = Wire[Trace](
+    message=_message,
+    read=_read,
+    right_reply=lambda trace: json.dumps({"results": _right_results(trace)}),
+    message_source=_message_source,
+    assertion=_assertion,
+    narrow=_narrow,
+    not_applicable={
+        "signature": "the adapter builds the scheduler",
+        "injected-clock": "a program's wall clocks are out of reach",
+        "batch-ownership": "a batch arrives as a copy",
+        "independent-instances": "each message has one scheduler",
+    },
+)

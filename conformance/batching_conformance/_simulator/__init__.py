@@ -1,0 +1,1 @@
+"""The contract of a continuous-batching simulator."""

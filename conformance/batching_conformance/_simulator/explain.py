@@ -1,0 +1,55 @@
+"""A failing workload in words: the keys that differ, and what the reference does with it."""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+
+from batching_conformance._abort import Abort
+from batching_conformance._engine.contract import Counterexample
+from batching_conformance._simulator.judge import right_values
+from batching_conformance._simulator.model import serve
+from batching_conformance._simulator.workload import Workload, requests_of
+from batching_conformance._text import fold, number, table
+
+
+def explain(found: Counterexample[Workload]) -> tuple[str, list[str]]:
+    workload, answer, keys = found.case, found.observed, found.mismatch.keys
+    lines = [f"max_batch_size={workload.size}, time_per_token={workload.step!r}"]
+    if workload.groups:
+        header = "id", "arrival_time", "num_tokens", "reference: slot", "from", "to"
+        lines += table([header, *fold(list(_slot_rows(workload)), "requests")])
+    if isinstance(answer, Abort):
+        return f"the simulator {answer.what}", lines
+    if not keys:
+        return answer.malformed or answer.impure, lines
+    right = {key: number(round(value, 4)) for key, value in right_values(workload).items()}
+    rows = [(key, right[key], number(answer.values[key])) for key in keys]
+    lines += ["", *table([("key", "expected", "got"), *rows])]
+    key, expected, got = rows[0]
+    return f"{_situation(workload)}, so {key} is {expected}, but it gave {got}", lines
+
+
+def _situation(workload: Workload) -> str:
+    requests = requests_of(workload)
+    if not requests:
+        return "there are no requests"
+    starts, ends = serve(requests, workload.size, workload.step)
+    last = max(range(len(requests)), key=lambda n: (starts[n], n))
+    return (
+        f"request {requests[last]['id']} arrives at {number(requests[last]['arrival_time'])} "
+        f"and runs from {number(starts[last])} to {number(ends[last])}"
+    )
+
+
+def _slot_rows(workload: Workload) -> Iterator[tuple[str, ...]]:
+    requests = requests_of(workload)
+    starts, ends = serve(requests, workload.size, workload.step)
+    slots: dict[int, int] = {}
+    taken: list[tuple[float, int]] = []
+    free: list[int] = []
+    for n in sorted(range(len(requests)), key=starts.__getitem__):
+        while taken and taken[0][0] <= starts[n]:
+            heappush(free, heappop(taken)[1])
+        slots[n] = heappop(free) if free else len(taken) + 1
+        heappush(taken, (ends[n], slots[n]))
+    for n, request in enumerate(requests):
+        yield tuple(map(number, (*request.values(), slots[n], starts[n], ends[n])))

@@ -1,0 +1,130 @@
+"""Workloads: drawn from dice, all the small ones, large ones, and the user's own."""
+
+from collections.abc import Collection, Iterator
+from itertools import accumulate, product, takewhile
+
+from batching_conformance._engine.sampling import Dice, Sampler, Traffic
+from batching_conformance._simulator.workload import Group, Workload, is_exact
+
+FEATURES = ("unsorted", "odd-ids", "zero-tokens", "fine-steps", "odd-scale", "again")
+
+# Gaps between arrivals, in steps. Whole ones land on boundaries, and the others just miss them.
+PACES = {
+    "mixed": (0, 1, 0.5, 0, 2, 0.25, 0.75, 1, 3, 1.5, 9, 20.25),
+    "crowded": (0, 0, 0, 0, 0.5, 1),
+    "steady": (1, 0.5, 1, 2, 0.25, 1.75),
+    "sparse": (6, 0, 9.5, 1, 20.25, 0.5),
+}
+_STEPS = (1.0, 0.5, 2.0, 0.25, 0.75, 1.5, 3.0)
+_FINE_STEPS = (2**-5, 3 * 2**-6, 2**-6, 7 * 2**-6, 13 * 2**-5)
+_SCALES = (2**-10, 2**-14, 2**-20, 2**-34, 2**-60, 2**10, 2**20, 2**34, 1, 1, 1, 1)
+_OFFSETS = (0, 2**17, 2**24 + 1, 1_700_000_000, 2**32, 2**40)
+_HAIRS = (2**-12, 2**-21, 2**-31, 2**-41)
+_TOKENS = (1, 2, 3, 1, 2, 4, 5, 8, 13)
+_IDS = (7, 7, 0, 3, -1, 10, 9, 2**40)
+
+
+def compose(
+    dice: Dice, features: Collection[str] | None = None, pace: str | None = None
+) -> Workload:
+    """Without ``features`` and ``pace``, the dice choose those too."""
+    count = dice.pick((1, 2, 3, 4, 5, 6, 8, 8, 14, 30, 80))
+    if features is None:
+        features = [feature for feature in FEATURES if dice.one_in(3)]
+    gaps = PACES[pace or dice.pick(list(PACES))]
+    step = dice.pick(_FINE_STEPS if "fine-steps" in features else _STEPS)
+    size, now, groups = dice.pick((2, 1, 3, 2, 4, 5, 8, 16)), 0.0, list[Group]()
+    for _ in range(count):
+        now += dice.pick(gaps) * step
+        tokens = dice.pick((0, 0, *_TOKENS[:4]) if "zero-tokens" in features else _TOKENS)
+        request_id = dice.pick(_IDS) if "odd-ids" in features else None
+        arrival = int(now) if "again" in features and now.is_integer() else now
+        place = dice.below(len(groups) + 1) if "unsorted" in features else len(groups)
+        groups.insert(place, Group(arrival, tokens, request_id))
+    plain = Workload(tuple(groups), size, step, "again" in features)
+    if "odd-scale" in features and is_exact(scaled := _at_odd_scale(plain, dice)):
+        return scaled
+    return plain
+
+
+def _at_odd_scale(workload: Workload, dice: Dice) -> Workload:
+    scale = dice.pick(_SCALES)
+    offset, hair = (dice.pick(_OFFSETS), 0) if dice.below(2) else (0, dice.pick(_HAIRS))
+    groups = tuple(
+        group._replace(arrival=abs(offset + group.arrival + hair * dice.pick((0, 1, -1))) * scale)
+        for group in workload.groups
+    )
+    return workload._replace(groups=groups, step=workload.step * scale)
+
+
+def _exhaustive_count(sampler: Sampler) -> int:
+    return sampler.by_effort(2, 3, 4)
+
+
+def exhaustive(sampler: Sampler) -> Iterator[Workload]:
+    kinds = [Group(*pair) for pair in product((0.0, 0.5, 1.0, 2.5), range(4))]
+    for count in range(1, _exhaustive_count(sampler) + 1):
+        for groups, size in product(product(kinds, repeat=count), range(1, count + 1)):
+            yield Workload(groups, size, 1.0)
+
+
+def exhaustive_claim(sampler: Sampler) -> str:
+    return (
+        f"every list of up to {_exhaustive_count(sampler)} requests that arrive at 0, 0.5, 1 or "
+        "2.5 steps and ask for 0 to 3 tokens, at each batch size up to their number"
+    )
+
+
+def near_misses() -> Iterator[Workload]:
+    """An arrival a hair from a boundary, or a whole step from one at a large clock reading."""
+    for hair, sign in product(_HAIRS, (1, -1)):
+        yield Workload((Group(0.0, 3), Group(1 + sign * hair, 1)), 2, 1.0)
+        yield Workload((Group(0.0, 1), Group(1 + sign * hair, 1), Group(2.0, 1)), 2, 1.0)
+    for offset in _OFFSETS[1:]:
+        yield Workload((Group(offset + 0.0, 3), Group(offset + 0.125, 1)), 2, 0.25)
+        yield Workload((Group(0.0, 1), Group(offset + 0.25, 1)), 2, 1.0)
+
+
+def large(sampler: Sampler) -> Iterator[Workload]:
+    """Wide batches, long queues, long streams and long runs, the cheapest first."""
+    for size in sampler.by_effort(
+        (9, 65, 257), (9, 17, 33, 65, 129, 257, 1025, 4100), (9, 257, 70_000)
+    ):
+        yield Workload((Group(0.0, 2, copies=size), Group(0.0, 1), Group(0.5, 1)), size, 1.0)
+    yield Workload((Group(0.0, 2, copies=5),), 2**16 + 2, 1.0)
+    for queue in sampler.by_effort((300,), (1100, 10_100), (1100, 10_100, 70_000)):
+        yield Workload((Group(0.0, 1, copies=queue),), queue // 100, 0.5)
+    stream = sampler.by_effort(300, 3000, 30_000)
+    yield Workload((Group(0.0, 1, copies=stream // 2),), 1, 0.5)
+    yield Workload((Group(0.0, 1, copies=stream // 2, gap=2.25),), 2, 1.0)
+    yield Workload(
+        (Group(0.25, 3, copies=stream, gap=0.75), Group(0.0, 9, copies=9, gap=64)), 4, 1.0
+    )
+    for tokens in sampler.by_effort((1100,), (4200, 70_000, 1_050_000), (70_000, 10_500_000)):
+        yield Workload((Group(0.0, tokens), Group(tokens / 4 - 0.375, 3)), 2, 0.25)
+
+
+_WINDOW = 2000
+
+
+def from_traffic(sampler: Sampler) -> Iterator[Workload]:
+    """The user's requests on a grid of 1/1024 s, in windows that are quick to shrink."""
+    traffic = _traffic(sampler)
+    for first, size in product(range(0, len(traffic), _WINDOW), (8, 64)):
+        window = traffic[first : first + _WINDOW]
+        for origin in (0, window[0][0]):
+            groups = (Group(round((at - origin) * 1024) / 1024, tokens) for at, tokens in window)
+            if is_exact(workload := Workload(tuple(groups), size, 2**-5)):
+                yield workload
+                break
+
+
+def traffic_claim(sampler: Sampler) -> str:
+    return sampler.traffic_claim(len(_traffic(sampler)))
+
+
+def _traffic(sampler: Sampler) -> Traffic:
+    """As much as a step-by-step simulator gets through in reasonable time."""
+    most_tokens = sampler.by_effort(20_000, 5_000_000, 100_000_000)
+    totals = accumulate(tokens + 10 for _, tokens in sampler.traffic)
+    return sampler.traffic[: sum(1 for _ in takewhile(most_tokens.__ge__, totals))]

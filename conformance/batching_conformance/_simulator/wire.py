@@ -1,0 +1,51 @@
+"""Workloads as messages to a program in another language."""
+
+import json
+from typing import Any
+
+from batching_conformance._engine.contract import Wire
+from batching_conformance._runners.replies import BadReply
+from batching_conformance._simulator import script
+from batching_conformance._simulator.drive import read_result
+from batching_conformance._simulator.model import simulate
+from batching_conformance._simulator.workload import Answer, Workload, requests_of
+from batching_conformance._text import describe
+
+
+def _limits(workload: Workload) -> dict[str, float]:
+    return {"max_batch_size": workload.size, "time_per_token": workload.step}
+
+
+def _message(workload: Workload) -> str:
+    return json.dumps({"type": "simulator", "requests": requests_of(workload), **_limits(workload)})
+
+
+def _message_source(workload: Workload) -> str:
+    requests, limits = script.requests_source(workload), json.dumps(_limits(workload))[1:]
+    return f'json.dumps({{"type": "simulator", "requests": {requests}, {limits})'
+
+
+def _read(workload: Workload, reply: dict[str, Any]) -> Answer:
+    if "result" not in reply:
+        raise BadReply(f'sent a reply with no "result": {describe(reply, 100)}')
+    return read_result(reply["result"])
+
+
+def _right_reply(workload: Workload) -> str:
+    return json.dumps({"result": simulate(requests_of(workload), workload.size, workload.step)})
+
+
+def _assertion(workload: Workload) -> str:
+    check = f'check(reply["result"], **{script.exact_source(workload)})'
+    return "\n".join([*script.IMPORTS, script.CHECK, check])
+
+
+WIRE = Wire[Workload](
+    message=_message,
+    read=_read,
+    right_reply=_right_reply,
+    message_source=_message_source,
+    assertion=_assertion,
+    narrow=lambda workload: workload,
+    not_applicable={"pure": "the input arrives as a copy"},
+)

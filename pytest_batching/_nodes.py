@@ -1,0 +1,148 @@
+"""The suite as pytest sees it: a collector for each implementation, and an item for each check."""
+
+import json
+import linecache
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from batching_conformance._engine.gate import LOAD, Gate
+from batching_conformance._reports.text import failure_text, headline
+from batching_conformance._reports.verdict import Finding, Outcome
+from pytest_batching._progress import Progress
+from pytest_batching._selection import Choice
+
+# An outcome travels on the test report, which is what xdist sends to its controller.
+_REPORT_ATTRIBUTE = "batching_outcome"
+
+
+@dataclass(frozen=True)
+class Entry:
+    choice: Choice
+    gate: Gate[Any]
+
+    @property
+    def wanted(self) -> list[str]:
+        only = self.choice.only
+        return [check for check in self.gate.check_ids if only is None or check in {*only, LOAD}]
+
+
+def outcome_of(report: pytest.TestReport) -> Outcome | None:
+    if (text := getattr(report, _REPORT_ATTRIBUTE, None)) is None:
+        return None
+    fields = json.loads(text)
+    return Outcome(**fields | {"finding": fields["finding"] and Finding(**fields["finding"])})
+
+
+class SuitePlugin:
+    def __init__(self, entries: Sequence[Entry], progress: Progress) -> None:
+        self._entries, self._progress = entries, progress
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session):
+            # First, so that a user's test never meets a crash that the suite has not reported.
+            report.result[:0] = self._contracts(collector)
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, CheckItem) and call.when == "call" and item.outcome is not None:
+            setattr(report, _REPORT_ATTRIBUTE, json.dumps(asdict(item.outcome)))
+        return report
+
+    def _contracts(self, session: pytest.Session) -> Iterator["ContractSuite"]:
+        for prefix in dict.fromkeys(e.gate.subject.kind.node_prefix for e in self._entries):
+            yield ContractSuite.from_parent(
+                session,
+                name=prefix,
+                nodeid=prefix,
+                path=session.config.rootpath / prefix,
+                entries=[e for e in self._entries if e.gate.subject.kind.node_prefix == prefix],
+                progress=self._progress,
+            )
+
+
+class ContractSuite(pytest.Collector):
+    def __init__(self, *, entries: Sequence[Entry], progress: Progress, **node: Any) -> None:
+        super().__init__(**node)
+        self._entries, self._progress = entries, progress
+
+    def collect(self) -> Iterator["Implementation"]:
+        for entry in self._entries:
+            name = entry.gate.subject.name
+            yield Implementation.from_parent(self, name=name, entry=entry, progress=self._progress)
+
+
+class Implementation(pytest.Collector):
+    def __init__(self, *, entry: Entry, progress: Progress, **node: Any) -> None:
+        super().__init__(**node)
+        self._entry, self._progress = entry, progress
+
+    def collect(self) -> Iterator["CheckItem"]:
+        for check in self._entry.wanted:
+            yield CheckItem.from_parent(
+                self, name=check, gate=self._entry.gate, progress=self._progress
+            )
+
+    def teardown(self) -> None:
+        self._entry.gate.close()
+
+
+class CheckItem(pytest.Item):
+    """Not a `pytest.Function`, so that the user's autouse fixtures stay out of the gate."""
+
+    # Conftests and plugins often read these from every item.
+    fixturenames: Sequence[str] = ()
+    module = cls = function = instance = None
+
+    def __init__(self, *, gate: Gate[Any], progress: Progress, **node: Any) -> None:
+        super().__init__(**node)
+        self._gate, self._progress = gate, progress
+        self.outcome: Outcome | None = None
+        self.add_marker("batching")
+
+    def runtest(self) -> None:
+        self._progress.activity = self.name
+        try:
+            outcome = self.outcome = self._gate.run(self.name)
+        finally:
+            self._progress.clear()
+        if outcome.status == "known":
+            pytest.xfail(f"known failure: {self._gate.accepted[self.name]}")
+        if outcome.failed:
+            if outcome.finding is not None and self.config.getoption("usepdb", False):
+                _fail_in_the_test_to_paste(outcome.finding)
+            pytest.fail(failure_text(outcome), pytrace=False)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        representation = super().repr_failure(excinfo, style)
+        crash = getattr(representation, "reprcrash", None)
+        if crash is not None and self.outcome is not None and self.outcome.failed:
+            crash.message = headline(self.outcome)  # what JUnit and the short summary quote
+        return representation
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self._gate.subject.name}::{self.name}"
+
+
+def _fail_in_the_test_to_paste(finding: Finding) -> None:
+    """The debugger then opens where the implementation's objects are at hand."""
+    file, source = f"<test for {finding.rule}>", finding.reproducer
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    namespace: dict[str, Any] = {}
+    exec(compile(source, file, "exec"), namespace)
+    try:
+        namespace.get("scenario", namespace[f"test_{finding.rule.replace('-', '_')}"])()
+    except Exception as error:
+        error.add_note(f"{finding.rule}: {finding.explanation}\n{finding.timeline}")
+        raise

@@ -1,0 +1,73 @@
+"""The command-line options and the ini keys."""
+
+import pytest
+
+from batching_conformance._registry import EFFORTS, KINDS
+
+_NOUNS = {
+    "scheduler": "a scheduler",
+    "simulator": "a simulator",
+    "async": "an asyncio batcher's adapter",
+}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    option = parser.getgroup("batching", "conformance of request batchers").addoption
+
+    def repeatable(flag: str, metavar: str, help: str) -> None:
+        option(flag, action="append", metavar=metavar, help=f"{help} (repeatable)")
+
+    def switch(flag: str, help: str) -> None:
+        option(flag, action="store_true", default=None, help=help)
+
+    for kind in KINDS.values():
+        forms = "module:attr, path/file.py:attr or an entry point's name"
+        repeatable(kind.flag, "TARGET", f"Check {_NOUNS[kind.name]}: {forms}")
+    repeatable("--batching-cmd", "COMMAND", "Check a program that speaks the JSON Lines protocol")
+    switch("--batching-all", "Check every implementation that an entry point registers")
+    switch("--batching-list", "List the registered implementations, and exit")
+    switch("--batching-only", "Run the conformance suite without your own tests")
+    option(
+        "--batching-effort",
+        choices=EFFORTS,
+        help="How hard to search: quick is about 10,000 calls, for slow implementations, and "
+        "thorough is some twenty times the default. Default: gate",
+    )
+    option("--batching-seed", type=int, metavar="N", help="Seed of the generated cases. Default: 0")
+    option(
+        "--batching-timeout",
+        type=float,
+        metavar="SECONDS",
+        help="How long an implementation may go without progress. Default: 10",
+    )
+    switch(
+        "--batching-in-process",
+        "Run implementations inside pytest, for debugging: a crash or a hang is then pytest's "
+        "own. Implied by --pdb",
+    )
+    option(
+        "--batching-trace",
+        metavar="FILE",
+        help="Also check schedulers and simulators on your own traffic, in a format that the "
+        "batching-sim command reads",
+    )
+    repeatable("--batching-xfail", "[IMPL::]RULE", "Accept a known failure; a stale one fails")
+    repeatable("--batching-report", "FILE", "Write the verdict to a .json or .md file")
+    option("--batching-replay", metavar="REPORT", help="Run only the cases saved in a JSON report")
+    parser.addini(
+        "batching_impls",
+        "Implementations to check when no path is typed, one a line: [CONTRACT] TARGET",
+        type="linelist",
+    )
+    parser.addini(
+        "batching_xfail", "Known failures, one a line: [IMPL::]RULE REASON", type="linelist"
+    )
+
+
+def flags_in_effect(config: pytest.Config) -> list[str]:
+    """Every option defaults to None, so that an unused plugin can tell that it is."""
+    return [
+        f"--{name.replace('_', '-')}"
+        for name, value in vars(config.option).items()
+        if name.startswith("batching_") and value is not None
+    ]

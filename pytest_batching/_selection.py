@@ -1,0 +1,189 @@
+"""Which implementations a run is about."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pytest
+
+from batching_conformance._engine.subject import Subject
+from batching_conformance._registry import KINDS
+from batching_conformance._reports.json_report import Saved, read_saved
+from batching_conformance._runners.program import split_command
+from batching_conformance._runners.target import suggestion
+from batching_conformance._text import describe
+from pytest_batching import _entry_points
+from pytest_batching._typed import Typed
+
+_BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
+# From a subfolder, pytest prints an id with ../ before it.
+_NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(_BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One implementation, and how it came to be chosen."""
+
+    subject: Subject
+    # Where the name was given, for messages.
+    origin: str
+    # By a typed flag or id, so that at least one of its checks must run.
+    is_demanded: bool = False
+    # A wrong entry point is its package's failure, not a mistake in the command.
+    is_registered: bool = False
+    # The checks that node ids name, if they narrow it; and whether those ids were typed.
+    only: frozenset[str] | None = None
+    saved: list[Saved] | None = None
+
+
+@dataclass
+class Selection:
+    """``suite`` is what gets checked. ``standing`` serves the fixtures when a path is typed."""
+
+    suite: list[Choice] = field(default_factory=list)
+    standing: list[Choice] = field(default_factory=list)
+    replaces_own_tests: bool = False
+
+
+def select(config: pytest.Config, typed: Typed) -> Selection:
+    """Also takes our node ids out of ``config.args``, since they are no paths."""
+    ids = [match for arg in config.args if (match := _NODE_ID.fullmatch(arg))]
+    config.args = [arg for arg in config.args if not _NODE_ID.fullmatch(arg)]
+    flagged, standing = list(_from_flags(config, typed)), list(_standing(config))
+    if replay := config.getoption("batching_replay"):
+        return Selection(_from_report(config, replay, flagged), replaces_own_tests=True)
+    only = bool(config.getoption("batching_only"))
+    is_path_typed = any(arg in typed.words for arg in (*config.args, *(m[0] for m in ids)))
+    wanted = flagged + (standing if not is_path_typed or (only and not ids) else [])
+    suite = _unique([*_from_node_ids(ids, [*flagged, *standing], typed), *wanted])
+    return Selection(suite, standing, only or (bool(ids) and not config.args))
+
+
+def _unique(choices: list[Choice]) -> list[Choice]:
+    first: dict[tuple[str, bool], Choice] = {}
+    for choice in choices:
+        first.setdefault((choice.subject.node_id, choice.subject.is_program), choice)
+    return list(first.values())
+
+
+def _named(contract: str, name: str, origin: str) -> Choice:
+    name = name.strip()
+    if ":" in name:
+        # file.py::Class is pytest's habit, but :: would break our node ids.
+        name = name.replace("::", ":")
+        return Choice(Subject(contract, name, name), origin)
+    known = {s.name: s for s in _entry_points.registered() if s.contract == contract}
+    if name in known:
+        return Choice(known[name], origin, is_registered=True)
+    hint = suggestion(name, list(known)) or "write module:attr or path/file.py:attr"
+    if re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
+        hint = f"did you mean {':'.join(name.rsplit('.', 1))}?"
+    raise pytest.UsageError(f"{origin}: no {contract} is registered as {name!r}; {hint}")
+
+
+def _from_flags(config: pytest.Config, typed: Typed) -> Iterator[Choice]:
+    for kind in KINDS.values():
+        for name in config.getoption(kind.flag) or ():
+            choice = _named(kind.name, name, f"{kind.flag}={name}")
+            yield replace(choice, is_demanded=typed.has_value(kind.flag, name))
+    for command in config.getoption("batching_cmd") or ():
+        origin = f"--batching-cmd={command}"
+        try:
+            split_command(command)
+        except ValueError as error:
+            raise pytest.UsageError(f"{origin}: {error}") from None
+        subject = Subject("scheduler", command.replace("::", ":"), command, is_program=True)
+        yield Choice(subject, origin, typed.has_value("--batching-cmd", command))
+    if config.getoption("batching_all"):
+        subjects = _entry_points.registered()
+        if not subjects:
+            raise pytest.UsageError(
+                "--batching-all: no implementation is registered; install a package that has an "
+                f"entry point in one of {_entry_points.groups()}"
+            )
+        for subject in subjects:
+            yield Choice(subject, "--batching-all", typed.has_flag("--batching-all"), True)
+
+
+def _standing(config: pytest.Config) -> Iterator[Choice]:
+    for line in config.getini("batching_impls"):
+        word, _, rest = line.partition(" ")
+        contract, name = (word, rest) if word in KINDS and rest else ("scheduler", line)
+        yield _from_root(config, _named(contract, name, f"batching_impls = {line}"))
+    hook = "pytest_batching_implementations"
+    results = getattr(config.hook, hook)(config=config)
+    pairs = [pair for result in results for pair in result]
+    for pair in pairs:
+        is_pair = isinstance(pair, tuple | list) and [type(part) for part in pair] == [str, str]
+        if not is_pair or pair[0] not in KINDS:
+            raise pytest.UsageError(
+                f"{hook} gave {describe(pair)}; it should return pairs such as "
+                f"('scheduler', 'mypkg:Scheduler'), where the first is one of {', '.join(KINDS)}"
+            )
+    for contract, name in sorted(map(tuple, pairs)):
+        yield _from_root(config, _named(contract, name, f"{name} (from {hook})"))
+
+
+def _from_root(config: pytest.Config, choice: Choice) -> Choice:
+    """A standing target is written from the rootdir, wherever pytest is started."""
+    module, _, attribute = choice.subject.target.rpartition(":")
+    stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", "/")
+    if config.rootpath != config.invocation_params.dir and not choice.is_registered:
+        for file in (config.rootpath / f"{stem}.py", config.rootpath / stem / "__init__.py"):
+            if file.is_file():
+                target = f"{os.path.relpath(file, config.invocation_params.dir)}:{attribute}"
+                return replace(choice, subject=replace(choice.subject, target=target))
+    return choice
+
+
+def _from_node_ids(ids: list[re.Match[str]], chosen: list[Choice], typed: Typed) -> list[Choice]:
+    by_name: dict[tuple[str, str], list[re.Match[str]]] = {}
+    for match in ids:
+        by_name.setdefault((_BY_PREFIX[match[1]].name, match[2]), []).append(match)
+    choices = []
+    for (contract, name), matches in by_name.items():
+        if untyped := [match[0] for match in matches if match[3] and match[0] not in typed.words]:
+            raise pytest.UsageError(f"{untyped[0]}: only a typed id may narrow the suite")
+        known = (
+            c
+            for c in chosen
+            if c.subject.name == name and (c.subject.is_program or c.subject.contract == contract)
+        )
+        choice = next(known, None) or _named(contract, name, matches[0][0])
+        only = frozenset(match[3] for match in matches) if all(m[3] for m in matches) else None
+        choices.append(replace(choice, is_demanded=True, only=only))
+    return choices
+
+
+def _from_report(config: pytest.Config, file: str, flagged: list[Choice]) -> list[Choice]:
+    """Each implementation gets its own cases. One that is not in the report gets its contract's."""
+    origin = f"--batching-replay={file}"
+    try:
+        saved = read_saved(Path(config.invocation_params.dir, file))
+    except ValueError as error:
+        raise pytest.UsageError(f"{origin}: {error}") from None
+    if not saved:
+        raise pytest.UsageError(
+            f"{origin}: it holds no failing case, so there is nothing to replay"
+        )
+    if not flagged:
+        return [
+            Choice(s, f"{s.target} (from {file})", True, saved=found) for s, found in saved.items()
+        ]
+    choices = []
+    for choice in _unique(flagged):
+        subject = choice.subject
+        own = [s for s in saved if s.name == subject.name and s.is_program == subject.is_program]
+        sources = [s for s in own or saved if subject.is_program or s.contract == subject.contract]
+        if not sources:
+            raise pytest.UsageError(
+                f"{origin}: it holds no {subject.contract} case for {subject.name}"
+            )
+        for contract in dict.fromkeys(source.contract for source in sources):
+            found = [one for s in sources if s.contract == contract for one in saved[s]]
+            choices.append(
+                replace(choice, subject=replace(subject, contract=contract), saved=found)
+            )
+    return choices

@@ -1,0 +1,166 @@
+"""From the options to an open gate for each implementation."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import pytest
+
+from batching_conformance._abort import NotFound, Unusable
+from batching_conformance._engine.draws import Draws
+from batching_conformance._engine.gate import Gate
+from batching_conformance._engine.launch import runner_for, subjects_in
+from batching_conformance._engine.sampling import Sampler
+from batching_conformance._engine.subject import Subject
+from batching_conformance._runners.base import Conditions
+from batching_conformance._runners.target import Import, suggestion
+from pytest_batching import _options
+from pytest_batching._fixtures import LOADERS
+from pytest_batching._known_failures import known_failures
+from pytest_batching._nodes import Entry, SuitePlugin
+from pytest_batching._progress import Progress
+from pytest_batching._selection import Choice, Selection, select
+from pytest_batching._settings import Settings, read_settings
+from pytest_batching._summary import SummaryPlugin
+from pytest_batching._typed import Typed, read_typed
+from pytest_batching._verdicts import VerdictPlugin
+
+
+def start(config: pytest.Config) -> None:
+    typed = read_typed(config)
+    selection = select(config, typed)
+    if selection.suite:
+        entries = _start_suite(config, selection, typed)
+    else:
+        entries = []
+        _refuse_idle_flags(config, selection, typed)
+    gates = {entry.gate.subject: entry.gate for entry in entries}
+    loaders: dict[str, Callable[[], Any]] = {
+        choice.subject.name: partial(
+            _load_for_fixture, config, choice.subject, gates.get(choice.subject)
+        )
+        for choice in selection.suite or selection.standing
+        if choice.subject.contract == "scheduler" and not choice.subject.is_program
+    }
+    config.stash[LOADERS] = loaders
+
+
+def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: Typed) -> None:
+    """A command that asks for a gate and names nothing to check must not come out green."""
+    flags = _options.flags_in_effect(config)
+    if idle := [flag for flag in flags if typed.has_flag(flag) or flag == "--batching-only"]:
+        hint = "add --batching-impl=module:attr, or another flag that selects"
+        if selection.standing:
+            hint = "a typed path leaves the standing ones out, unless --batching-only is given"
+        raise pytest.UsageError(f"{idle[0]}: no implementation is selected; {hint}")
+
+
+def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> list[Entry]:
+    settings, is_xdist_worker = read_settings(config), hasattr(config, "workerinput")
+    runs_checks = not (config.pluginmanager.has_plugin("dsession") or typed.runs_nothing)
+    resources = contextlib.ExitStack()
+    config.add_cleanup(resources.close)
+    progress = Progress(runs_checks and not is_xdist_worker, settings.run.effort != "quick")
+    resources.callback(progress.close)
+
+    @cache
+    def draws() -> Draws:
+        return resources.enter_context(
+            contextlib.closing(Draws(settings.run.effort, settings.run.seed))
+        )
+
+    if runs_checks and not is_xdist_worker:
+        draws()  # begins now, to be ready by the time the differential check wants it
+    sampler = Sampler(
+        settings.run.effort, settings.run.seed, lambda: draws().recipes(), settings.traffic
+    )
+    conditions = Conditions(str(config.invocation_params.dir), settings.timeout, progress.tick)
+    entries: list[Entry] = []
+    for entry in _entries(config, selection.suite, settings, sampler, conditions):
+        resources.callback(entry.gate.close)
+        _open(entry)
+        # One worker at a time: the others start again when their turn comes.
+        if entries or not runs_checks:
+            entry.gate.close()
+        entries.append(entry)
+    _check_all_is_used(entries, settings)
+    if selection.replaces_own_tests:
+        config.args = []
+    config.pluginmanager.register(SuitePlugin(entries, progress), "batching-suite")
+    if not is_xdist_worker:
+        verdicts = VerdictPlugin(entries, settings, typed)
+        config.pluginmanager.register(verdicts, "batching-verdicts")
+        config.pluginmanager.register(
+            SummaryPlugin(entries, settings, verdicts), "batching-summary"
+        )
+    return entries
+
+
+def _entries(
+    config: pytest.Config,
+    choices: Sequence[Choice],
+    settings: Settings,
+    sampler: Sampler,
+    conditions: Conditions,
+) -> Iterator[Entry]:
+    expanded = [pair for choice in choices for pair in _by_contract(choice, conditions)]
+    accepted = known_failures(config, [choice.subject for choice, _ in expanded])
+    for choice, error in expanded:
+        subject = choice.subject
+        runner = runner_for(subject, conditions, settings.in_process)
+        gate: Gate[Any] = Gate(
+            subject, runner, sampler, settings.timeout, accepted[subject], choice.saved
+        )
+        gate.load_error = error
+        yield Entry(choice, gate)
+
+
+def _by_contract(choice: Choice, conditions: Conditions) -> list[tuple[Choice, str | None]]:
+    """A program says which contracts it speaks. One that cannot comes with the reason."""
+    if not choice.subject.is_program or choice.saved is not None:
+        return [(choice, None)]
+    try:
+        subjects = subjects_in(choice.subject, conditions)
+    except Unusable as error:
+        return [(choice, str(error).strip())]
+    return [(replace(choice, subject=subject), None) for subject in subjects]
+
+
+def _open(entry: Entry) -> None:
+    try:
+        if entry.gate.load_error is None:
+            entry.gate.open()
+    except NotFound as error:
+        if not entry.choice.is_registered:
+            raise pytest.UsageError(f"{entry.choice.origin}: {error}") from None
+        entry.gate.load_error = f"its entry point names {entry.gate.subject.target}, but {error}"
+
+
+def _check_all_is_used(entries: Sequence[Entry], settings: Settings) -> None:
+    for entry in entries:
+        siblings = [e.gate for e in entries if e.gate.subject.name == entry.gate.subject.name]
+        checks = [check for gate in siblings for check in gate.check_ids]
+        for check in sorted((entry.choice.only or frozenset()).difference(checks)):
+            if entry.gate.load_error is None:
+                hint = suggestion(check, checks) or "--collect-only lists them"
+                raise pytest.UsageError(
+                    f"{entry.gate.subject.node_id} has no check {check}; {hint}"
+                )
+    if settings.traffic and not any(entry.gate.contract.traffic for entry in entries):
+        raise pytest.UsageError(
+            "--batching-trace is for schedulers and simulators; none is selected"
+        )
+
+
+def _load_for_fixture(config: pytest.Config, subject: Subject, gate: Gate[Any] | None) -> Any:
+    if gate is not None and gate.is_dangerous:
+        problem = "it crashes, hangs or cannot be imported, so it is kept out of pytest's process"
+    else:
+        try:
+            with contextlib.chdir(config.invocation_params.dir):
+                return Import.parse(subject.target).load()
+        except Unusable as error:
+            problem = str(error)
+    pytest.fail(f"{subject.name}: {problem}", pytrace=False)

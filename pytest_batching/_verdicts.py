@@ -1,0 +1,96 @@
+"""Gathering outcomes into verdicts, and from those the reports and the exit status."""
+
+from collections.abc import Generator, Sequence
+
+import pytest
+
+from batching_conformance._reports.files import write_report
+from batching_conformance._reports.text import some
+from batching_conformance._reports.verdict import Outcome, Verdict
+from pytest_batching._nodes import Entry, outcome_of
+from pytest_batching._settings import Settings
+from pytest_batching._typed import Typed
+
+_LOOKS_GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+class VerdictPlugin:
+    """Under xdist it lives in the controller, which sees every report and runs no check."""
+
+    def __init__(self, entries: Sequence[Entry], settings: Settings, typed: Typed) -> None:
+        self._entries, self._settings, self._typed = entries, settings, typed
+        self._outcomes: dict[str, Outcome] = {}
+        self._skipped: set[str] = set()
+        self.verdicts: list[Verdict] = []
+        self.unwritten: list[str] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome, earlier = outcome_of(report), self._outcomes.get(report.nodeid)
+        if outcome is None:
+            if report.skipped:
+                self._skipped.add(report.nodeid)
+            return
+        # A plugin that reruns failures must not turn a rare one into a pass.
+        if earlier is None or not earlier.failed:
+            self._outcomes[report.nodeid] = outcome
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        """The outermost wrapper: the verdicts come before the summary, and the status last."""
+        if self._typed.runs_nothing:
+            return (yield)
+        was_stopped = session.exitstatus not in (*_LOOKS_GREEN, pytest.ExitCode.TESTS_FAILED)
+        was_stopped |= bool(session.shouldfail or session.shouldstop)
+        self.verdicts = [self._verdict(entry, was_stopped) for entry in self._entries]
+        self._write_reports()
+        yield
+        is_red = was_stopped or self.unwritten or any(v.word == "fails" for v in self.verdicts)
+        if is_red and session.exitstatus in _LOOKS_GREEN:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        return None
+
+    def _verdict(self, entry: Entry, was_stopped: bool) -> Verdict:
+        gate = entry.gate
+        ids = {check: f"{gate.subject.node_id}::{check}" for check in gate.check_ids}
+        outcomes = [self._outcomes[node] for node in ids.values() if node in self._outcomes]
+        missing = [check for check in entry.wanted if ids[check] not in self._outcomes]
+        skipped = [check for check in missing if ids[check] in self._skipped]
+        dropped = [
+            c for c in missing if c not in skipped and not self._typed.leaves_out(gate.subject, c)
+        ]
+        lapses = [gate.load_error] if gate.load_error else []
+        if skipped:
+            lapses.append(f"skipped, which is no pass: {some(skipped)}")
+        if dropped and not was_stopped:
+            lapses.append(
+                f"left out by addopts, a conftest or a plugin: {some(dropped)}; only -k, -m, "
+                "--deselect, --lf or ids typed on the command line may narrow the suite"
+            )
+        if entry.choice.is_demanded and not (
+            outcomes or lapses or was_stopped or self._sibling_ran(entry)
+        ):
+            lapses.append("it was selected, but none of its checks ran")
+        return Verdict(
+            gate.subject,
+            list(ids),
+            outcomes,
+            lapses,
+            gate.accepted,
+            gate.scope.not_applicable,
+            gate.scope.notes,
+            is_replay=entry.choice.saved is not None,
+        )
+
+    def _sibling_ran(self, entry: Entry) -> bool:
+        """One flag selects a program under each contract that it speaks."""
+        name = entry.gate.subject.name
+        return entry.gate.subject.is_program and any(
+            f"::{name}::" in node for node in self._outcomes
+        )
+
+    def _write_reports(self) -> None:
+        for path in self._settings.reports:
+            try:
+                write_report(path, self.verdicts, self._settings.run)
+            except OSError as error:
+                self.unwritten.append(f"cannot write the report {path}: {error.strerror}")
