@@ -6,7 +6,7 @@ import numbers
 
 def require_count(name: str, value: object, *, minimum: int) -> int:
     """Return ``value`` as an int, if it is an integer of at least ``minimum``."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if int(value) < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {value!r}")

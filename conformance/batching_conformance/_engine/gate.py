@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Generic
 
 from batching_conformance._abort import NotFound, Unusable
+from batching_conformance._collector import collector_paused
 from batching_conformance._engine.bench import Bench, Standard
 from batching_conformance._engine.contract import Case, Check, Contract, Relaxation, Scope
 from batching_conformance._engine.diagnosis import Diagnosis
@@ -78,7 +79,8 @@ class Gate(Generic[Case]):
     def run(self, check_id: str) -> Outcome:
         cases, work = self.bench.cases, self.bench.work
         try:
-            outcome = self._outcome(check_id)
+            with collector_paused():
+                outcome = self._outcome(check_id)
         except Unusable as error:
             self._obstacle = str(error).strip()
             outcome = Outcome(check_id, "failed", error=self._obstacle)

@@ -5,7 +5,7 @@ It judges nothing. The implementation therefore has no way to make a check pass 
 
 import binascii
 import faulthandler
-import gc
+import io
 import mmap
 import os
 import pickle
@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from batching_conformance._abort import Unusable
 from batching_conformance._clocks import intercepted
+from batching_conformance._collector import collector_paused
 
 # The shared memory holds three 64-bit counters.
 STEP, CASE, IMPORTS = range(3)
@@ -23,8 +24,12 @@ PULSE_BYTES = 24
 MARK = b"\x1e"
 
 
-def pack(message: object) -> bytes:
-    return MARK + binascii.b2a_base64(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+def pack(message: object, shares_parts: bool = True) -> bytes:
+    pickler = pickle.Pickler(data := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    # Results have no cycles, and a memo of all their IDs would be most of the cost.
+    pickler.fast = not shares_parts
+    pickler.dump(message)
+    return MARK + binascii.b2a_base64(data.getbuffer())
 
 
 def unpack(line: bytes) -> Any:
@@ -59,11 +64,19 @@ def _open_scratch(folder: str) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), PULSE_BYTES)).cast("Q")
 
 
+def _drive_all(drive: Any, implementation: Any, cases: list[Any], pulse: memoryview) -> list[Any]:
+    observed = []
+    for pulse[CASE], case in enumerate(cases):
+        pulse[STEP] = 0
+        observed.append(drive(implementation, case, pulse))
+    return observed
+
+
 def main() -> None:
     requests, replies = _claim_pipes()
 
     def reply(message: object) -> None:
-        replies.write(pack(message))
+        replies.write(pack(message, shares_parts=False))
         replies.flush()
 
     target, drive, search_path, scratch = unpack(requests.readline())
@@ -71,8 +84,6 @@ def main() -> None:
     sys.meta_path.insert(0, _ImportCounter(pulse))
     sys.path[:] = search_path
     sys.dont_write_bytecode = True
-    # Cases are many small tuples, and none is garbage: collecting often only costs time.
-    gc.set_threshold(50_000)
     with intercepted():
         try:
             implementation = target.load()
@@ -80,9 +91,6 @@ def main() -> None:
             return reply(error)
         reply(None)
         for line in requests:
-            observed = []
-            for pulse[CASE], case in enumerate(unpack(line)):
-                pulse[STEP] = 0
-                observed.append(drive(implementation, case, pulse))
-            reply(observed)
+            with collector_paused():
+                reply(_drive_all(drive, implementation, unpack(line), pulse))
     return None

@@ -31,11 +31,13 @@ JUNK = "junk"
 # A thread may be in the middle of a nap that began before its timers were hurried.
 SLEEP_FACTOR_WITH_THREADS = 10
 _WALL_MOVES = frozenset(WALL_MOVES)
+_METHOD_OF = itemgetter(1)
+_ONLY_STR = frozenset([str])
 
 
 def drive(implementation: Any, trace: Trace, pulse: Pulse) -> list[Result]:
     calls = spell_out(trace)
-    if _WALL_MOVES.isdisjoint(map(itemgetter(1), calls)):
+    if _WALL_MOVES.isdisjoint(map(_METHOD_OF, calls)):
         return _Play(implementation, trace).run(calls, pulse, real_sleep)
     with leaping_clocks() as leap:
         return _Play(implementation, trace).run(calls, pulse, leap)
@@ -138,7 +140,7 @@ class _Play:
         return self._ids.make(odd)
 
     def _name_all(self, items: list[Any]) -> Batch:
-        if self._ids is None and {str}.issuperset(map(type, items)):
+        if self._ids is None and _ONLY_STR.issuperset(map(type, items)):
             return items
         return list(map((self._ids or _Ids()).name, items))
 

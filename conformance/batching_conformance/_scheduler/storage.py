@@ -72,7 +72,7 @@ def _part_from_json(saved: Any, schedulers: int) -> Call | Loop:
     calls = tuple(_call_from_json(call, 1) for call in saved["calls"])
     is_plain = all(call[1] in METHODS and not isinstance(call[2], Odd) for call in calls)
     require(is_plain and bool(calls), "a loop holds only calls with plain IDs")
-    return Loop(whole(saved["rounds"], 1), finite(saved["period_ms"], 0), calls)
+    return Loop(whole(saved["rounds"], 1), whole(saved["period_ms"]), calls)
 
 
 def _call_from_json(saved: Any, schedulers: int) -> Call:

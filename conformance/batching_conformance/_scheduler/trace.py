@@ -1,6 +1,7 @@
 """A case for a scheduler, and what can come back from a call."""
 
 from collections.abc import Sequence
+from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
 from batching_conformance._abort import Abort
@@ -21,15 +22,23 @@ class Loop(NamedTuple):
     """``calls`` again and again, each round ``period`` later and with its number after each ID."""
 
     rounds: int
-    period: float
+    period: int
     calls: tuple[Call, ...]
 
     def spell_out(self, first: int = 0) -> list[Call]:
-        return [
-            (at + n * self.period, method, name and f"{name}{n}", on)
-            for n in range(first, self.rounds)
+        # Column by column, which keeps the work in C.
+        numbers = list(map(str, range(first, self.rounds)))
+        columns = [
+            zip(
+                count(at + first * self.period, self.period),
+                repeat(method),
+                map(name.__add__, numbers) if name else repeat(None, len(numbers)),
+                repeat(on),
+                strict=False,
+            )
             for at, method, name, on in self.calls
         ]
+        return list(chain.from_iterable(zip(*columns, strict=True)))
 
 
 class Trace(NamedTuple):
