@@ -1,0 +1,123 @@
+"""Running pytest as a user does: in a process of its own, in a scratch project."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = ROOT / "docs" / "examples" / "scheduler.py"
+QUICK = "--batching-effort=quick"
+# Only a run that is truly stuck takes this long, however busy the machine is.
+PATIENCE_SECONDS = 300
+_REPORT = ".report.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    output: str  # stdout and stderr
+    report: dict[str, Any] | None
+
+    @property
+    def implementations(self) -> dict[str, dict[str, Any]]:
+        """The report's entries, by name."""
+        assert self.report is not None, f"no report was written:\n{self.output}"
+        return {entry["name"]: entry for entry in self.report["implementations"]}
+
+    @property
+    def only(self) -> dict[str, Any]:
+        (entry,) = self.implementations.values()
+        return entry
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        return {name: entry["verdict"] for name, entry in self.implementations.items()}
+
+    @property
+    def usage_error(self) -> str:
+        """The message of a run that was refused, which must be a single line."""
+        lines = self.output.strip().splitlines()
+        assert self.status == 4, self.output
+        assert len(lines) == 1, self.output
+        return lines[0]
+
+
+class Project:
+    """A folder with a user's files in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.mkdir(parents=True, exist_ok=True)
+
+    def write(self, name: str, text: str = "") -> Path:
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return file
+
+    def schedulers(self, source: str = "", name: str = "mine.py") -> Path:
+        """A module with the valid `Scheduler` and the faulty `StaleTimer`, then `source`."""
+        return self.write(name, f"{EXAMPLE.read_text('utf-8')}\n\n{textwrap.dedent(source)}")
+
+    def ini(self, **keys: str | list[str]) -> None:
+        values = {k: v if isinstance(v, str) else "\n  ".join(["", *v]) for k, v in keys.items()}
+        self.write("pytest.ini", "[pytest]\n" + "".join(f"{k} = {v}\n" for k, v in values.items()))
+
+    def register(self, package: str, group: str = "schedulers", **targets: str) -> None:
+        """Make it look as if `package` were installed, with these entry points."""
+        folder = f"site/{package}-1.0.dist-info"
+        self.write(f"{folder}/METADATA", f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
+        lines = "".join(f"{name} = {target}\n" for name, target in targets.items())
+        self.write(f"{folder}/entry_points.txt", f"[pytest_batching.{group}]\n{lines}")
+
+    def start(
+        self, *args: str, cwd: str = ".", env: dict[str, str] | None = None, **popen: Any
+    ) -> subprocess.Popen[bytes]:
+        """Start pytest with the plugin alone, which is faster; ``-n`` brings xdist in too."""
+        plugins = ["-p", "pytest_batching.plugin"]
+        if any(arg.startswith("-n") for arg in args):
+            plugins += ["-p", "xdist.plugin"]
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+        environment = inherited | {
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTHONPATH": str(self.path / "site"),
+            "PYTHONIOENCODING": "utf-8",
+            "PY_COLORS": "0",
+            "COLUMNS": "100",
+            # With either of these, pytest does not cut its short summary to the width.
+            "CI": "",
+            "BUILD_NUMBER": "",
+        }
+        environment = {k: v for k, v in (environment | (env or {})).items() if v}
+        if "PYTEST_DISABLE_PLUGIN_AUTOLOAD" not in environment:
+            plugins = []
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        # -P keeps the current folder off sys.path, as the pytest command does.
+        command = [sys.executable, "-P", "-m", "pytest", *plugins, *args]
+        return subprocess.Popen(command, cwd=self.path / cwd, env=environment, **streams | popen)
+
+    def pytest(self, *args: str, stdin: str = "", **how: Any) -> Run:
+        """Run pytest with just these arguments. In `env`, an empty value unsets a variable."""
+        with self.start(*args, **how) as process:
+            try:
+                output, _ = process.communicate(stdin.encode(), timeout=PATIENCE_SECONDS)
+            finally:
+                process.kill()
+        return Run(process.returncode, output.decode(errors="replace").replace("\r\n", "\n"), None)
+
+    def gate(self, *args: str, **how: Any) -> Run:
+        """Run pytest at quick effort, unless `args` name another, and read its JSON report."""
+        file = self.path / _REPORT
+        file.unlink(missing_ok=True)
+        run = self.pytest(QUICK, f"--batching-report={file}", *args, **how)
+        report = json.loads(file.read_text("utf-8")) if file.exists() else None
+        return Run(run.status, run.output, report)
+
+
+def impls(*names: str, module: str = "mine") -> list[str]:
+    return [f"--batching-impl={module}:{name}" for name in names]
