@@ -56,15 +56,13 @@ class _StandIn:
         return getattr(self._real, name)
 
 
-def _read_ns(real: Callable[..., int], *clock_id: int) -> int:
-    if clock_id and clock_id[0] == time.CLOCK_REALTIME:
-        return real(*clock_id)
-    reading, steering = real(*clock_id) + _State.leapt_ns, _State.steering
+def _read_ns(real: Callable[[], int]) -> int:
+    reading, steering = real() + _State.leapt_ns, _State.steering
     return steering.monotonic_ns(reading) if steering else reading
 
 
-def _read_seconds(real: Callable[..., float], *clock_id: int) -> float:
-    return _read_ns(lambda *args: round(real(*args) * 1e9), *clock_id) / 1e9
+def _read_seconds(real: Callable[[], float]) -> float:
+    return _read_ns(lambda: round(real() * 1e9)) / 1e9
 
 
 def _sleep(real: Callable[[float], None], seconds: float) -> None:
@@ -82,11 +80,11 @@ def _hurried(seconds: float) -> float:
     return min(seconds, max(seconds / _HURRY, _SHORTEST_NAP))
 
 
+# Never one for a function that time-machine patches: it takes those to be C functions, unchecked.
 _STAND_INS = [
     _StandIn(getattr(time, name + suffix), answer)
-    for name in ("monotonic", "perf_counter", "clock_gettime")
+    for name in ("monotonic", "perf_counter")
     for suffix, answer in (("", _read_seconds), ("_ns", _read_ns))
-    if hasattr(time, name)
 ] + [_StandIn(time.sleep, _sleep)]
 
 

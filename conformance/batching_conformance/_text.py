@@ -1,7 +1,9 @@
 """Putting other people's values into messages, safely and briefly."""
 
+import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from string import ascii_lowercase
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -23,6 +25,11 @@ def describe(value: object, limit: int = 60, show: Callable[[object], str] = rep
         text = f"<{type(value).__name__} whose {show.__name__} fails>"
     # Addresses would make two runs of the same code read differently.
     return clip(printable(_ADDRESS.sub("", text)).replace("\n", " "), limit)
+
+
+def plain_ids() -> Iterator[str]:
+    """a to z, then r26, r27 and so on."""
+    return itertools.chain(ascii_lowercase, map("r{}".format, itertools.count(26)))
 
 
 def number(value: float) -> str:

@@ -20,12 +20,7 @@ sys.path.insert(0, str(TESTS))
 
 from batching_conformance._registry import KINDS  # noqa: E402
 from corpus.index import members  # noqa: E402
-
-VALID = {
-    "scheduler": "batching_reference:BatchScheduler",
-    "simulator": "batching_reference:continuous_batching_sim",
-    "async": "corpus.valid_batchers:" + members("async", faulty=False)[0].target.partition(":")[2],
-}
+from gates import VALID, on_another  # noqa: E402
 
 
 class Result(NamedTuple):
@@ -36,7 +31,8 @@ class Result(NamedTuple):
 
 
 def pytest_in(folder, *args):
-    environment = {**os.environ, "PYTHONPATH": str(TESTS), "COLUMNS": "80"}
+    environment = {**os.environ, "COLUMNS": "80"}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.getenv("PYTHONPATH")]))
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *args]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
@@ -59,12 +55,8 @@ def pasted_test_status(source):
 def follow_up(member, result):
     """What goes wrong when a user acts on the first finding."""
     failure = result.report["failures"][0]
-    source, (module, name) = failure["reproducer"], member.target.split(":")
-    valid_module, valid_name = VALID[member.contract].split(":")
-    swapped = source.replace(f"from {module} import {name} as", f"from {module} import {name}  as")
-    swapped = swapped.replace(
-        f"from {module} import {name}  as", f"from {valid_module} import {valid_name} as"
-    ).replace(f"from {module} import {name}", f"from {valid_module} import {valid_name} as {name}")
+    source = failure["reproducer"]
+    swapped = on_another(source, member.target, VALID[member.contract])
     if pasted_test_status(source) != 1:
         yield "its test does not fail"
     if pasted_test_status(swapped) != 0:
@@ -87,6 +79,8 @@ def examine(member, options):
         problems.append(f"named {named or result.report.get('errors')}, labelled {member.breaks}")
     if options.follow_up and member.breaks and named:
         problems += follow_up(member, result)
+    if result.seconds > options.slow:
+        problems.append(f"took {result.seconds:.1f} s")
     for problem in problems:
         print(f"  {member.target}: {problem}", flush=True)
     return member, result, problems
@@ -117,6 +111,7 @@ def main():
     parser.add_argument("--match", nargs="+", default=[""], help="only targets with such a text")
     parser.add_argument("--follow-up", action="store_true", help="also paste tests, accept rules")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--slow", type=float, default=30, help="name runs that take longer")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     for contract in options.contract or KINDS:

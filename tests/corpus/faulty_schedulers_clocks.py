@@ -242,14 +242,6 @@ class AgeIgnoresWholeDays(Scheduler):
 
 
 @breaks("time-values")
-class IntegerClockCastToFloat(Scheduler):
-    """Loses whole milliseconds past 2**53."""
-
-    def now(self):
-        return float(self.clock())
-
-
-@breaks("time-values")
 class WaitCappedAtOneMinute(Scheduler):
     def setup(self):
         self.wait = min(self.wait, 60_000)

@@ -398,3 +398,11 @@ class ValidatesPreconditions(Scheduler):
             raise ValueError("the clock must be finite and must not run backwards")
         self.latest = now
         return now
+
+
+@conforms
+class ClockCastToFloat(Scheduler):
+    """Float precision is all that the rules ask for."""
+
+    def now(self):
+        return float(self.clock())

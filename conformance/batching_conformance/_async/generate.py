@@ -5,7 +5,7 @@ from itertools import accumulate, product
 
 from batching_conformance._async.scenario import Request, Scenario
 from batching_conformance._engine.sampling import Dice, Sampler
-from batching_conformance._scheduler.ids import plain_ids
+from batching_conformance._text import plain_ids
 
 FEATURES = ("unsorted-ids", "equal-ids", "cancels", "slow-handler", "leaves", "odd-wait")
 

@@ -14,7 +14,7 @@ from batching_conformance._async.simplify import is_well_formed
 from batching_conformance._async.storage import ORDER_OF_EVENTS
 from batching_conformance._async.survey import BOTH_WAYS, answers_nobody, keeps_time_on_a_thread
 from batching_conformance._engine.reading import finite, require, whole
-from batching_conformance._scheduler.ids import plain_ids
+from batching_conformance._text import plain_ids
 
 
 @dataclass(frozen=True, repr=False)

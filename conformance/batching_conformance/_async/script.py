@@ -5,7 +5,7 @@ from itertools import groupby, islice
 
 from batching_conformance._async.scenario import Scenario
 from batching_conformance._engine.contract import Counterexample, Script
-from batching_conformance._scheduler.ids import plain_ids
+from batching_conformance._text import plain_ids
 
 
 def script(earlier: Sequence[Scenario], found: Counterexample[Scenario], adapter: str) -> Script:

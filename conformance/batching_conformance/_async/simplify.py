@@ -7,7 +7,7 @@ from typing import Any
 from batching_conformance._async.scenario import Request, Scenario
 from batching_conformance._engine.contract import Counterexample
 from batching_conformance._engine.moves import deletions, reductions, replaced
-from batching_conformance._scheduler.ids import plain_ids
+from batching_conformance._text import plain_ids
 
 _MOST_TO_POLISH = 8
 

@@ -28,13 +28,12 @@ class Diagnosis(Generic[Case]):
         self, seen: Counterexample[Case], standard: Standard[Case], accepted: Collection[str]
     ) -> Finding | None:
         """The finding behind a counterexample, or None if an accepted rule accounts for it."""
-        abort = seen.mismatch.abort
+        abort, recent = seen.mismatch.abort, tuple(self._bench.recent)
         trials = Trials(self._bench, standard, seen.mismatch.rule)
         if abort is not None and abort.fatal:
             self.has_hung |= abort.kind == "hung"
-            self.death = self.death or self._explain_death(seen, trials)
+            self.death = self.death or self._explain_death(seen, recent, trials)
             return self.death
-        recent = tuple(self._bench.recent)
         shrunk = shrink(seen, self._unless_fatal(trials.once), self._bench)
         key = (shrunk.case, shrunk.mismatch.rule)
         if key not in self._by_case:
@@ -60,16 +59,27 @@ class Diagnosis(Generic[Case]):
 
         return guarded
 
-    def _explain_death(self, seen: Counterexample[Case], trials: Trials[Case]) -> Finding:
-        def dies_alike(case: Case) -> Counterexample[Case] | None:
-            found = trials.afresh((), case)
+    def _explain_death(
+        self, seen: Counterexample[Case], recent: tuple[Case, ...], trials: Trials[Case]
+    ) -> Finding:
+        def dies_alike(case: Case, earlier: tuple[Case, ...] = ()) -> Counterexample[Case] | None:
+            found = trials.afresh(earlier, case)
             abort = found and found.mismatch.abort
             return found if abort and abort.kind == seen.mismatch.abort.kind else None
 
         with self._bench.impatient():
-            shrunk = shrink(seen, dies_alike, self._bench)
-            rule, _ = self._bench.contract.blame(shrunk, self._bench)
-        return self._write(rule, Witness(shrunk))
+            histories = ((), (seen.case,), recent)
+            earlier = next((cases for cases in histories if dies_alike(seen.case, cases)), None)
+            if earlier is None:
+                return self._name(trials.repeated(seen))
+            shrunk = shrink(seen, lambda case: dies_alike(case, earlier), self._bench)
+            return self._name(Witness(shrunk, earlier))
+
+    def _name(self, witness: Witness[Case]) -> Finding:
+        contract = self._bench.contract
+        if witness.earlier and contract.leftover_rule:
+            return self._write(contract.leftover_rule, witness)
+        return self._write(contract.blame(witness.found, self._bench)[0], witness)
 
     def _explain_unsteady(
         self,
@@ -82,10 +92,7 @@ class Diagnosis(Generic[Case]):
         """It does not fail alone in a fresh process: it needs earlier cases, or luck."""
         if self._unsteady is None:
             witness = trials.with_history(seen, shrunk, recent) or trials.by_chance(shrunk)
-            rule, _ = self._bench.contract.blame(witness.found, self._bench)
-            if witness.earlier:
-                rule = self._bench.contract.leftover_rule or rule
-            self._unsteady = self._write(rule, witness)
+            self._unsteady = self._name(witness)
         if self._unsteady.rule not in accepted:
             return self._unsteady
         self._excused_leftovers += 1

@@ -9,6 +9,7 @@ from batching_conformance._engine.reproducer import write_test
 from batching_conformance._engine.subject import Subject
 from batching_conformance._engine.witness import Witness
 from batching_conformance._reports.verdict import Finding
+from batching_conformance._runners.program import split_command
 from batching_conformance._text import count
 
 _LONGEST_PIPED_LINE = 2000
@@ -54,10 +55,11 @@ class FindingWriter(Generic[Case]):
         messages = [wire.message(case) for case in (*witness.earlier, witness.found.case)]
         if sum(map(len, messages)) > _LONGEST_PIPED_LINE:
             return ["The message is too long to show here; the test below sends it."]
+        command = shlex.join(split_command(self.subject.target))
         # printf, because some shells' echo would undo the backslashes in JSON.
         return [
             "Pipe this into the program:",
-            f"  printf '%s\\n' {shlex.join(messages)} | {self.subject.target}",
+            f"  printf '%s\\n' {shlex.join(messages)} | {command}",
             "The reply should be:",
             f"  {wire.right_reply(witness.found.case)}",
         ]

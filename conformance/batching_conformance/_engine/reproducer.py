@@ -19,13 +19,13 @@ def {name}():
     assert run.stdout.rstrip().endswith(b"finished"), run.stderr"""
 
 _PROGRAM_BODY = """\
-command = {argv!r}
 messages = [
-{messages}]
-run = subprocess.run(
-    command, input="\\n".join([*messages, ""]).encode(), capture_output=True, timeout={timeout:g}
-)
-reply = json.loads(run.stdout.splitlines()[len(messages) - 1])
+{messages}]{repeats}
+lines = "\\n".join([{hello!r}, *messages, ""])
+run = subprocess.run({argv!r}, input=lines.encode(), capture_output=True, timeout={timeout:g})
+replies = run.stdout.splitlines()[1:]
+assert len(replies) == len(messages), run.stderr
+{select}
 {check}"""
 
 
@@ -88,14 +88,17 @@ def _import_lines(target: Import) -> tuple[list[str], str, str]:
 def _program_script(
     subject: Subject, wire: Wire[Case], witness: Witness[Case], timeout: float
 ) -> Script:
-    case = witness.found.case
-    messages = [repr(HELLO), *map(wire.message_source, (*witness.earlier, case))]
+    cases, check = (*witness.earlier, witness.found.case), wire.assertion(witness.found.case)
+    is_repeated = witness.repeats > 1
     body = _PROGRAM_BODY.format(
+        messages="".join(f"    {wire.message_source(case)},\n" for case in cases),
+        repeats=f" * {witness.repeats:_}  # it does not fail every time" * is_repeated,
+        hello=HELLO,
         argv=split_command(subject.target),
-        messages="".join(f"    {message},\n" for message in messages),
         timeout=timeout,
-        check=wire.assertion(case),
+        select="for reply in map(json.loads, replies):"
+        if is_repeated
+        else "reply = json.loads(replies[-1])",
+        check=indent(check, "    " * is_repeated),
     )
-    if witness.repeats > 1:
-        body = f"for _ in range({min(witness.repeats, 300)}):\n{indent(body, '    ')}"
     return Script(["import json", "import subprocess"], [], [body])

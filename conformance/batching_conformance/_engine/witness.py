@@ -6,6 +6,7 @@ case alone would pass, so each is confirmed, and enlarged until it stands on its
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Generic
 
 from batching_conformance._engine.bench import Bench, Standard
@@ -80,19 +81,25 @@ class Trials(Generic[Case]):
         return None
 
     def by_chance(self, found: Counterexample[Case]) -> Witness[Case]:
-        found = shrink(found, self.repeatedly, self.bench)
+        return self.repeated(shrink(found, self.repeatedly, self.bench))
+
+    def repeated(self, found: Counterexample[Case]) -> Witness[Case]:
         # The search met it once in this much work, so thirty times as much will hardly miss it.
         runs = max(30 * self.bench.work // max(self.bench.contract.weigh(found.case), 1), 1000)
         return Witness(found, repeats=self._affordable(found.case, runs, _MOST_WORK_IN_A_TEST))
 
     def _fails_alike(self, earlier: Sequence[Case], found: Counterexample[Case]) -> bool:
         again = self.afresh(earlier, found.case)
-        return again is not None and again.mismatch == found.mismatch
+        if again is None or found.mismatch.abort is None:
+            return again is not None and again.mismatch == found.mismatch
+        # The words of an error, and the output before it, may hold a time or a process id.
+        return again.mismatch.abort is not None
 
     def _shrink_afresh(self, witness: Witness[Case]) -> Witness[Case]:
-        earlier, limit = witness.earlier, self.bench.cost + BUDGET
+        earlier, limit = witness.earlier, self.bench.cost + 2 * BUDGET
         while self.bench.cost < limit:
-            fewer = (rest for rest in deletions(earlier) if self.bench.cost < limit)
+            options = chain([earlier[-1:]] * (len(earlier) > 1), deletions(earlier))
+            fewer = (rest for rest in options if self.bench.cost < limit)
             rest = next((rest for rest in fewer if self.afresh(rest, witness.found.case)), None)
             if rest is None:
                 break

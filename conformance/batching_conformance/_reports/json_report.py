@@ -46,7 +46,7 @@ def _implementation(verdict: Verdict) -> dict[str, Any]:
         "verdict": verdict.word,
         "broken_rules": [finding.rule for finding in verdict.findings],
         "known_failures": verdict.known_failures,
-        "not_applicable": dict(verdict.not_applicable),
+        "not_applicable": verdict.unjudged,
         "errors": verdict.errors,
         "notes": list(verdict.notes),
         "checked": {

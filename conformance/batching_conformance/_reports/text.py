@@ -75,8 +75,8 @@ def remarks(verdict: Verdict) -> list[str]:
             lines.append(f"  the failure of {some(followers)} follows from {finding.rule}")
     lines += [error.partition("\n")[0] for error in verdict.errors]
     lines += [f"known failure {rule}: {why}" for rule, why in verdict.known_failures.items()]
-    if verdict.not_applicable:
-        lines.append(f"not applicable: {', '.join(verdict.not_applicable)}")
+    if verdict.unjudged:
+        lines.append(f"not applicable: {', '.join(verdict.unjudged)}")
     if verdict.word != "fails":
         apart = ", apart from the known failures" * bool(verdict.accepted)
         lines += [f"holds for {claim}{apart}" for claim in verdict.claims]

@@ -91,6 +91,12 @@ class Verdict:
         return {o.check: self.accepted[o.check] for o in self.outcomes if o.status == "known"}
 
     @property
+    def unjudged(self) -> dict[str, str]:
+        """A rule with no check of its own can still be found broken by another's."""
+        broken = {finding.rule for finding in self.findings}
+        return {rule: why for rule, why in self.not_applicable.items() if rule not in broken}
+
+    @property
     def errors(self) -> list[str]:
         failures = (outcome.error for outcome in self.outcomes if outcome.error)
         return list(dict.fromkeys([*failures, *self.lapses]))

@@ -86,12 +86,14 @@ class Child:
 
     def close(self, grace: float = 0) -> None:
         """End it and all that it started, after ``grace`` seconds in which it may leave."""
-        self._closed = True
-        self._outgoing.put(None)
         try:
-            self._threads[-1].join(grace)
+            if grace:
+                self._outgoing.put(None)
+                self._threads[-1].join(grace)
         finally:
             self._kill_group()
+            self._closed = True
+            self._outgoing.put(None)
         self._process.wait()
         for thread in self._threads:
             thread.join(0.5)

@@ -1,21 +1,25 @@
 """Running cases in a program of any language, over the JSON Lines protocol."""
 
 import os
+import re
 import shlex
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from batching_conformance._abort import Abort, Unusable
 from batching_conformance._engine.contract import Wire
 from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.child import MAX_LINE_BYTES, Child, Ended, Overlong, Silent
-from batching_conformance._runners.replies import BadReply, excerpt, parse_reply
+from batching_conformance._runners.replies import NO_LOGS, BadReply, excerpt, parse_reply, quote
 from batching_conformance._runners.worker import LEAST_START_PATIENCE
 from batching_conformance._text import describe
 
 PROTOCOL = 1
 HELLO = f'{{"type": "hello", "protocol": {PROTOCOL}}}'
+_SURPLUS = "sent more lines than it was asked for"
+_SHELL_SYNTAX = re.compile(r"^(~|\w+=|cd$)|[$|;&<>*]")
 
 
 def split_command(command: str) -> list[str]:
@@ -44,12 +48,13 @@ class Program:
             self._child = Child(self._argv, self._conditions.folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
-            hint = "build it first, and write ./name for one in the current folder"
+            hint = _start_hint(self._argv[0], error)
             raise Unusable(f"cannot start {self._argv[0]!r}: {reason} ({hint})") from None
         self._child.write(f"{HELLO}\n".encode())
         with self._protocol_errors(HELLO):
             reply = self._read(max(self._conditions.timeout, LEAST_START_PATIENCE))
             if isinstance(reply, Abort):
+                reply = reply._replace(output=reply.output or self._stop())
                 raise Unusable(f"asked hello, the program {reply.what}\n{reply.details}")
             self.contracts = _read_hello(reply)
 
@@ -67,15 +72,20 @@ class Program:
         try:
             for case, seconds in zip(self._cases, patience, strict=True):
                 reply = self._read(seconds)
-                observed.append(reply if isinstance(reply, Abort) else self._wire.read(case, reply))
+                if isinstance(reply, Abort):
+                    observed.append(reply)
+                else:
+                    observed.append(self._decode(case, reply, len(patience) - len(observed) - 1))
                 if self._child is None:
                     return observed
             if self._child.unread.strip():
-                raise BadReply(f"sent more than it was asked for: {excerpt(self._child.unread)}")
+                raise BadReply(f"{_SURPLUS}: {excerpt(self._child.unread)}")
         except BadReply:
             with self._protocol_errors(self._wire.message(case)):
                 raise
-        return observed
+        # Only now, since stderr is read apart from the replies and may lag behind them.
+        child = self._child
+        return [o._replace(output=child.output) if isinstance(o, Abort) else o for o in observed]
 
     def reset(self, grace: float = 0) -> None:
         child, self._child = self._child, None
@@ -102,9 +112,24 @@ class Program:
             return Abort(f"replied with the error {describe(reply['error'], 200)}")
         return reply
 
+    def _decode(self, case: Any, reply: dict[str, Any], still_due: int) -> Any:
+        assert self._child is not None
+        assert self._wire is not None
+        try:
+            return self._wire.read(case, reply)
+        except BadReply as misfit:
+            # After one line too many, each reply is to an earlier message and only seems wrong.
+            with suppress(Ended, Overlong, Silent):
+                for _ in range(still_due + 1):
+                    self._child.read_line(0.5, self._conditions.tick)
+                raise BadReply(f"{_SURPLUS}, which may be why it {misfit}") from None
+            raise
+
     def _stop(self) -> str:
+        """End it without grace: its complaint about a closed pipe would bury its last words."""
         child = self._child
-        self.reset(grace=0.05)
+        time.sleep(0.05)
+        self.reset()
         return child.output if child else ""
 
     @contextmanager
@@ -118,11 +143,19 @@ class Program:
             raise Unusable(f"the program {error}\n{details.details}") from None
 
 
+def _start_hint(program: str, error: Exception) -> str:
+    if _SHELL_SYNTAX.search(program):
+        return "the command is not given to a shell; write sh -c '...' for one"
+    if isinstance(error, FileNotFoundError):
+        return "build it first, and write ./name for one in the current folder"
+    return "name an executable file, or put its interpreter first"
+
+
 def _read_hello(reply: dict[str, Any]) -> list[str]:
     version, contracts = reply.get("protocol"), reply.get("contracts")
     if version is not None and (isinstance(version, bool) or version != PROTOCOL):
-        raise BadReply(f"speaks protocol version {describe(version)}; this kit speaks {PROTOCOL}")
+        raise BadReply(f"speaks protocol version {quote(version)}; this kit speaks {PROTOCOL}")
     if version is None or not isinstance(contracts, list):
         expected = f'{{"protocol": {PROTOCOL}, "contracts": ["scheduler"]}}'
-        raise BadReply(f"answered hello with {describe(reply, 100)}, not with, say, {expected}")
+        raise BadReply(f"answered hello with {quote(reply)}, not with, say, {expected} ({NO_LOGS})")
     return [name for name in contracts if isinstance(name, str)]

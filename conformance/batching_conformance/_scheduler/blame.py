@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from batching_conformance._engine.contract import Counterexample, Lab
 from batching_conformance._scheduler import traits
-from batching_conformance._scheduler.ids import plain_ids
 from batching_conformance._scheduler.judge import Mismatch
 from batching_conformance._scheduler.model import Model, right_results
 from batching_conformance._scheduler.sweeps import add, flush_due
@@ -23,6 +22,7 @@ from batching_conformance._scheduler.trace import (
     spell_out,
     weigh,
 )
+from batching_conformance._text import plain_ids
 
 Found = Counterexample[Trace]
 
@@ -112,9 +112,12 @@ def _rule_of_symptom(found: Found, lab: Lab[Trace]) -> str:
         return _rule_of_empty_flush(found)
     if mismatch.method == FLUSH_DUE and mismatch.is_timing:
         return _rule_of_mistimed_poll(found, lab)
-    if earlier := _earlier_flushes(trace) or _earlier_emissions(trace):
+    earlier = _earlier_flushes(trace) or _earlier_emissions(trace)
+    if earlier and mismatch.method == ADD and mismatch.is_timing:
+        return "flush-all" if earlier[-1] == FLUSH_ALL else "size-limit"
+    if earlier:
         return _RULE_OF_METHOD[earlier[-1]]
-    if mismatch.method == ADD and not mismatch.emits and len(set(mismatch.arrivals)) > 1:
+    if mismatch.method == ADD and mismatch.aspect != "late" and len(set(mismatch.arrivals)) > 1:
         return "size-only-add"
     if mismatch.method == FLUSH_DUE and len(mismatch.pending) > 1:
         return "late-arrivals"
@@ -150,13 +153,19 @@ def _rule_of_mistimed_poll(found: Found, lab: Lab[Trace]) -> str:
         return "deadline-reset"
     if len(mismatch.pending) > 1:
         is_late = mismatch.arrivals[-1] >= mismatch.arrivals[0] + trace.limits[0][1]
-        return "late-arrivals" if is_late else "oldest-deadline"
-    # With nothing in play but the numbers, and the usual numbers right, it is the arithmetic.
-    usual = (Trace(((2, 10),), (add(0, "a"), flush_due(at))) for at in (0, 9, 10, 11, 400))
-    only_numbers = weigh(trace) == 2 and trace.start_ms == mismatch.arrivals[0]
-    if only_numbers and not any(map(lab.test, usual)):
-        return "time-values"
-    return "deadline"
+        is_staggered = mismatch.arrivals[-1] > mismatch.arrivals[0]
+        return "late-arrivals" if is_late else "oldest-deadline" if is_staggered else "deadline"
+    return "time-values" if _is_rounding_error(found, lab) else "deadline"
+
+
+def _is_rounding_error(found: Found, lab: Lab[Trace]) -> bool:
+    """A lone request is late by less than a millisecond, and only for some numbers."""
+    trace, (at, *_) = found.case, found.mismatch.call
+    if weigh(trace) > 2 or found.mismatch.aspect != "late":
+        return False
+    just_after = trace._replace(calls=(trace.calls[0], flush_due(at + 2**-10)))
+    usual = Trace(((2, 10),), (add(0, "a"), flush_due(10)))
+    return not (lab.test(just_after) or lab.test(usual))
 
 
 def _earlier_emissions(trace: Trace) -> list[str]:

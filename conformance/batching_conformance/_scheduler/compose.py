@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from batching_conformance._engine.sampling import Dice
-from batching_conformance._scheduler.ids import CATALOGUE, TWINS, plain_ids
+from batching_conformance._scheduler.ids import CATALOGUE, TWINS
 from batching_conformance._scheduler.model import Model
 from batching_conformance._scheduler.trace import (
     ADD,
@@ -17,6 +17,7 @@ from batching_conformance._scheduler.trace import (
     Call,
     Trace,
 )
+from batching_conformance._text import plain_ids
 
 # What a trace can have beyond plain IDs, small whole times and one scheduler.
 FEATURES = (

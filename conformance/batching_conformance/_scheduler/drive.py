@@ -1,9 +1,9 @@
 """Playing a trace on a scheduler, and writing down its answers as plain data."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from operator import is_, itemgetter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, islice
+from operator import eq, is_, itemgetter
 from typing import Any
 
 from batching_conformance._abort import Abort, Pulse, abort_from
@@ -75,15 +75,15 @@ class _Ids:
 
 
 class _Play:
-    __slots__ = ("_clocks", "_emitted", "_ids", "_implementation", "_now", "_schedulers", "_trace")
-
     def __init__(self, implementation: Any, trace: Trace) -> None:
         self._implementation, self._trace = implementation, trace
         self._now = [trace.start_ms] * len(trace.limits)
         self._clocks: dict[int, Callable[[], float]] = {}
         self._schedulers: dict[int, Any] = {}
         self._ids: _Ids | None = None
-        self._emitted: list[tuple[int, list[Any], list[Any]]] = []
+        # By the call's index, each list that was emitted, and what it should go on holding.
+        self._emitted: dict[int, list[Any]] = {}
+        self._contents: dict[int, list[Any]] = {}
 
     def run(
         self, calls: Sequence[Call], pulse: Pulse, leap: Callable[[float], None]
@@ -113,7 +113,9 @@ class _Play:
             return [*results, abort_from(error)]
         finally:
             self._drop_schedulers()
-        return [*results, *islice(self._changes(), 1)] if self._emitted else results
+        if self._emitted and not _are_identical(self._emitted.values(), self._contents.values()):
+            results.append(self._first_change())
+        return results
 
     def _build(self, on: int) -> Unbuilt | None:
         now, slot = self._now, 0 if self._trace.shared_clock else on
@@ -152,7 +154,7 @@ class _Play:
         if self._trace.tamper is not None:
             after = [*contents, JUNK] if self._trace.tamper == "append" else []
             list.__setitem__(answer, slice(None), after)
-        self._emitted.append((index, answer, after))
+        self._emitted[index], self._contents[index] = answer, after
         return self._name_all(contents) if contents else NotABatch("[]", [])
 
     def _not_a_batch(self, answer: Any) -> NotABatch:
@@ -165,18 +167,26 @@ class _Play:
         return NotABatch(description, ids)
 
     def _drop_schedulers(self) -> None:
-        """Empty them first, so that a queue shared by mistake does not spoil every later case."""
+        if self._trace.abandoned:
+            self._schedulers.clear()
         while self._schedulers:
             try:
                 self._schedulers.popitem()[1].flush_all()
             except BaseException as error:
                 abort_from(error)
 
-    def _changes(self) -> Iterable[Changed]:
-        for index, batch, before in self._emitted:
-            contents = list.copy(batch)
-            if len(contents) != len(before) or not all(map(is_, contents, before)):
-                yield Changed(index, self._name_all(contents))
+    def _first_change(self) -> Changed:
+        index = next(
+            n for n, now in self._emitted.items() if not _are_identical([now], [self._contents[n]])
+        )
+        return Changed(index, self._name_all(list.copy(self._emitted[index])))
+
+
+def _are_identical(lists: Collection[list[Any]], others: Collection[list[Any]]) -> bool:
+    items = chain.from_iterable(map(list.__iter__, lists))
+    return all(map(eq, map(list.__len__, lists), map(len, others))) and all(
+        map(is_, items, chain.from_iterable(others))
+    )
 
 
 def _let_time_pass(seconds: float) -> None:

@@ -1,9 +1,6 @@
 """Request IDs. A plain one is a short string; an `Odd` one names an entry in a fixed catalogue."""
 
-from collections.abc import Iterator
 from functools import cache
-from itertools import chain, count
-from string import ascii_lowercase
 from types import CodeType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -73,10 +70,6 @@ TWINS = (
     (Odd("Text('a')"), Odd("Text('a')", 1)),
     (Odd("EqualToAll()"), Odd("EqualToAll()", 1)),
 )
-
-
-def plain_ids() -> Iterator[str]:
-    return chain(ascii_lowercase, map("r{}".format, count(len(ascii_lowercase))))
 
 
 def make(odd: Odd) -> Any:

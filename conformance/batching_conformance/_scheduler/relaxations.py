@@ -158,7 +158,8 @@ BATCH_OWNERSHIP = Relaxation[Trace](
     excuses=lambda found, lab: found.mismatch.aspect == "changed",
 )
 INDEPENDENT_INSTANCES = Relaxation[Trace](
-    "one scheduler lives at a time", narrow=lambda trace: traits.alone(trace, 0)
+    "one scheduler lives at a time, and is flushed before the next",
+    narrow=lambda trace: None if trace.abandoned else traits.alone(trace, 0),
 )
 TIME_VALUES = Relaxation[Trace](
     "times are small whole numbers",

@@ -224,7 +224,9 @@ RULES = [
             example(2, 10, add(0, "a"), add(0, "b", on=1), add(0, "c"), ["a", "c"],
                     others=[(2, 10)], shared_clock=True),
         ],
-        generate=drawn("instances", times=2),
+        generate=lambda sampler: chain(
+            drawn("instances", times=2)(sampler), sweeps.crowds_and_leftovers(sampler)
+        ),
         relaxation=relaxations.INDEPENDENT_INSTANCES,
     ),
     Rule(

@@ -98,7 +98,8 @@ class _Writer:
         if self._objects:
             yield f"assert repr({held}) == before"
         for on in reversed(self._built) if drop else ():
-            yield f"{self.scheduler(on)}.flush_all()"
+            if not self._trace.abandoned:
+                yield f"{self.scheduler(on)}.flush_all()"
             yield f"del {self.scheduler(on)}"
 
     def _suffix(self, on: int) -> str:

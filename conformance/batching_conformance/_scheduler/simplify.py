@@ -55,6 +55,7 @@ def complexity(trace: Trace) -> tuple[Any, ...]:
 def simplify(found: Counterexample[Trace]) -> Iterator[Trace]:
     trace = found.case
     yield first_calls(trace, found.mismatch.index + 1)
+    yield trace._replace(calls=((trace.start_ms, ADD, "a", 0),))
     yield from filter(None, _plainer(trace))
     if Loop in map(type, trace.calls):
         yield from filter(None, _shorter_loops(trace))

@@ -30,6 +30,7 @@ def to_json(trace: Trace) -> dict[str, Any]:
         "build": trace.build,
         "tamper": trace.tamper,
         "shared_clock": trace.shared_clock,
+        "abandoned": trace.abandoned,
         "calls": list(map(_part_to_json, trace.calls)),
     }
 
@@ -59,6 +60,7 @@ def from_json(saved: Any) -> Trace:
         one_of(saved["build"], BUILDS),
         one_of(saved["tamper"], TAMPERINGS),
         one_of(saved["shared_clock"], (False, True)),
+        one_of(saved["abandoned"], (False, True)),
     )
     require(0 < weigh(trace) <= _MOST_CALLS, f"a trace needs 1 to {_MOST_CALLS:,} calls")
     readings = [trace.start_ms, *(call[0] for call in spell_out(trace))]

@@ -97,7 +97,7 @@ def each_odd_time(sampler: Sampler) -> Iterator[Trace]:
     """A lone request, polled one float before its deadline and at it; or only long after."""
     pairs = sampler.by_effort(
         [*product(ODD_STARTS, [10]), *product([0], ODD_WAITS)],
-        *[[*product(ODD_STARTS, ODD_WAITS), *product(range(1, 60), (0.1, 3, 10))]] * 2,
+        *[[*product(ODD_STARTS, (0, *ODD_WAITS)), *product(range(1, 60), (0.1, 3, 10))]] * 2,
     )
     for start, wait in dict.fromkeys(pairs):
         deadline = as_reading(start + wait)
@@ -107,6 +107,15 @@ def each_odd_time(sampler: Sampler) -> Iterator[Trace]:
         yield Trace(((2, wait),), (add(start, "a"), *map(flush_due, polls)), start)
     for gap in ODD_GAPS:
         yield Trace(((2, 10),), (add(0, "a"), flush_due(gap)))
+
+
+def crowds_and_leftovers(sampler: Sampler) -> Iterator[Trace]:
+    """Many schedulers at once; then one after another, each dropped with a request pending."""
+    crowd = range(sampler.by_effort(20, 130, 1100))
+    calls = (*(add(0, f"r{on}", on) for on in crowd), *(flush_due(10, on) for on in crowd))
+    yield Trace(((3, 10),) * len(crowd), calls)
+    for _ in range(20):
+        yield Trace(((3, 10),), (add(0, "a"), flush_all(0), add(0, "b")), abandoned=True)
 
 
 def real_time_passes(sampler: Sampler) -> Iterator[Trace]:
@@ -120,13 +129,14 @@ def real_time_passes(sampler: Sampler) -> Iterator[Trace]:
 
 def each_size(sampler: Sampler) -> Iterator[Trace]:
     """Fill a batch, then let a nearly full one out by each flush."""
-    common = [*range(6, 34), 48, 50, 64, 65, 100, 128, 129, 256, 257, 500, 512, 1025]
+    common = [*range(6, 34), 48, 50, 64, 65, 100, 128, 129, 256, 257, 512, 1000, 1024]
     for size in sampler.by_effort(
         [9, 17, 65, 257], common, [*range(6, 300), 512, 1000, 1025, 4097]
     ):
         calls = (
             _adds(size, 0, "a"),
-            _adds(size - 1, 5, "b"),
+            add(5, "x"),
+            _adds(size - 2, 6, "b"),
             flush_due(14),
             flush_due(15),
             _adds(size - 1, 20, "c"),
@@ -136,11 +146,10 @@ def each_size(sampler: Sampler) -> Iterator[Trace]:
     # A size that is cut to 8, 16 or 20 bits becomes 2.
     for size in (2**8 + 2, 2**16 + 2, 2**20 + 2):
         yield Trace(((size, 10),), (_adds(4, 0, "a"), flush_due(9), flush_due(10)))
-    for size in sampler.by_effort([1100], [10_100], [10_100, 70_000]):
-        yield Trace(((size, 10),), (_adds(size, 0, "a"), add(0, "b"), flush_due(10)))
-    for size in sampler.by_effort([], [4200], [4200, 20_000]):
-        for way_out in (flush_due(10), flush_all(10)):
-            yield Trace(((size, 10),), (_adds(size - 1, 0, "a"), way_out, flush_all(10)))
+    for size in sampler.by_effort([520], [10_100], [10_100, 70_000]):
+        for ending in (add(10, "y"), add(10, "z")), (flush_due(10),), (flush_all(10),):
+            start = add(0, "x"), _adds(size - 2, 1, "a"), flush_due(9)
+            yield Trace(((size, 10),), (*start, *ending, flush_all(10)))
 
 
 def _adds(count: int, at: int, name: str) -> Loop:
@@ -161,15 +170,17 @@ _ROUND = (
 
 def long_histories(sampler: Sampler) -> Iterator[Trace]:
     """One way out, or one idle call, many times over; then all ways mixed, for longest."""
-    rounds = sampler.by_effort(110, 1100, 70_000)
-    for calls in (
+    habits = (
         (add(0, "a"), flush_due(10)),
         (add(0, "a"), flush_all(0)),
         (add(0, "a"), add(1, "b")),
         (flush_due(0), flush_all(0)),
-    ):
+    )
+    # Whatever has built up may be spent on the next poll, so that comes both early and on time.
+    for calls, first_poll in product(habits, (9, 10)):
+        rounds = sampler.by_effort(55, 1100, 70_000)
         end = 11 * rounds
-        after = add(end, "x"), flush_due(end + 9), flush_due(end + 10), add(end + 10, "y")
+        after = add(end, "x"), flush_due(end + first_poll), flush_due(end + 10), add(end + 10, "y")
         yield Trace(((2, 10),), (Loop(rounds, 11, calls), *after, add(end + 10, "z")))
     polls = Loop(sampler.by_effort(300, 10_100, 140_000), 0, (flush_due(5),))
     yield Trace(((2, 10),), (add(0, "a"), polls, flush_due(10)))

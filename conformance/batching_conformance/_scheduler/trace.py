@@ -45,7 +45,8 @@ class Trace(NamedTuple):
     """Calls to one or more schedulers. ``limits`` has each one's size and wait.
 
     The first is built at ``start_ms``, and any other just before its first call. ``tamper`` is
-    what the caller does to each list it is given.
+    what the caller does to each list it is given. Unless ``abandoned``, each scheduler is
+    flushed before it is dropped, so that a queue shared by mistake does not spoil later cases.
     """
 
     limits: tuple[tuple[int, float], ...]
@@ -54,6 +55,7 @@ class Trace(NamedTuple):
     build: str = "usual"
     tamper: str | None = None
     shared_clock: bool = False
+    abandoned: bool = False
 
 
 def spell_out(trace: Trace) -> Sequence[Call]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import combinations
 
-from batching_conformance._scheduler.ids import TWINS, Odd, plain_ids
+from batching_conformance._scheduler.ids import TWINS, Odd
 from batching_conformance._scheduler.trace import (
     ADD,
     WALL_MOVES,
@@ -13,6 +13,7 @@ from batching_conformance._scheduler.trace import (
     weigh,
     written_calls,
 )
+from batching_conformance._text import plain_ids
 
 MOST_ORDINARY_CALLS = 12
 LARGEST_ORDINARY_SIZE = 8
@@ -89,6 +90,10 @@ def alone(trace: Trace, scheduler: int) -> Trace | None:
     """Only what happens to one of the schedulers."""
     if len(trace.limits) == 1:
         return trace
-    calls = tuple((*call[:3], 0) for call in written_calls(trace) if call[3] == scheduler)
+    calls = tuple(
+        (*call[:3], 0)
+        for call in written_calls(trace)
+        if call[3] == scheduler or call[1] in WALL_MOVES
+    )
     limits = (trace.limits[scheduler],)
     return trace._replace(limits=limits, calls=calls, shared_clock=False) if calls else None

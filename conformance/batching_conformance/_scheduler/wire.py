@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from batching_conformance._engine.contract import Wire
-from batching_conformance._runners.replies import BadReply
+from batching_conformance._runners.replies import NO_LOGS, BadReply, quote
 from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.ids import STRINGS, Id, Odd, Stranger, make
 from batching_conformance._scheduler.model import right_results
@@ -18,7 +18,7 @@ from batching_conformance._scheduler.trace import (
     spell_out,
     weigh,
 )
-from batching_conformance._text import count, describe
+from batching_conformance._text import count
 
 _ODD_BY_TEXT = {make(Odd(source)): Odd(source) for source in STRINGS}
 
@@ -50,23 +50,21 @@ def _message(trace: Trace) -> str:
 def _read(trace: Trace, reply: dict[str, Any]) -> list[Result]:
     results, calls = reply.get("results"), weigh(trace)
     if not isinstance(results, list):
-        raise BadReply(f'sent a reply with no "results" array: {describe(reply, 100)}')
+        raise BadReply(f'sent a reply with no "results" array: {quote(reply)} ({NO_LOGS})')
     if len(results) != calls:
         length = "short" if len(results) < calls else "long"
         raise BadReply(
             f"sent too {length} a reply: {count(len(results), 'result')} for {count(calls, 'call')}"
-            " (a call that emits nothing needs a null)"
+            " (each call needs one, null if it emits nothing)"
         )
     return [None if result is None else _read_batch(result) for result in results]
 
 
 def _read_batch(result: Any) -> Result:
     if type(result) is not list or not result:
-        return NotABatch(describe(result, 40, json.dumps), None if result else [])
+        return NotABatch(quote(result, 40), None if result else [])
     return [
-        _ODD_BY_TEXT.get(item, item)
-        if type(item) is str
-        else Stranger(describe(item, 40, json.dumps))
+        _ODD_BY_TEXT.get(item, item) if type(item) is str else Stranger(quote(item, 40))
         for item in result
     ]
 
@@ -109,11 +107,17 @@ def _message_source(trace: Trace) -> str:
 
 
 def _assertion(trace: Trace) -> str:
-    """A long trace was cut at its first wrong result, so its last few results tell."""
     right = _right_results(trace)
-    if len(right) <= 20:
+    if len(right) <= 20 and len(repr(right)) <= 500:
         return f'assert reply["results"] == {right!r}'
-    return f'assert reply["results"][{len(right) - 1}] == {right[-1]!r}'
+    # Too much to spell out. The trace was cut at its first wrong result, so the last one tells.
+    last, batch = len(right) - 1, right[-1]
+    if batch is None or len(repr(batch)) <= 60:
+        return f'assert reply["results"][{last}] == {batch!r}'
+    return (
+        'ids = [call["id"] for call in json.loads(messages[-1])["calls"] if "id" in call]\n'
+        f'assert reply["results"][{last}] == ids[-{len(batch)}:]'
+    )
 
 
 WIRE = Wire[Trace](

@@ -18,7 +18,7 @@ PRECEDENCE = (
 
 
 def blame(found: Found, lab: Lab[Workload]) -> tuple[str, Found]:
-    return _rule_of_input(found) or _rule_of_values(found) or _rule_of_situation(found, lab), found
+    return _rule_of_input(found) or _rule_of_values(found) or _rule_of_situation(found), found
 
 
 def _rule_of_input(found: Found) -> str | None:
@@ -90,17 +90,24 @@ def _lost_idle_time(found: Found) -> bool:
     )
 
 
+def _waits_too_long(found: Found) -> bool:
+    if found.mismatch.aspect != "values":
+        return True
+    return bool(
+        found.observed.values["avg_queue_time"] > right_values(found.case)["avg_queue_time"]
+    )
+
+
 def _has_late_arrival(found: Found) -> bool:
     return any(group.arrival for group in found.case.groups)
 
 
-def _rule_of_situation(found: Found, lab: Lab[Workload]) -> str:
+def _rule_of_situation(found: Found) -> str:
     situations = traits.situations(found.case)
     if "idle" in situations:
         return "idle-skip"
     if "waits" in situations:
-        is_lost = "completed" in found.mismatch.keys
-        return "capacity" if is_lost else "slot-refill"
+        return "slot-refill" if _waits_too_long(found) else "capacity"
     if "joins" in situations:
         return "admission"
     return "capacity" if len(found.case.groups) > 1 else "decode-step"

@@ -9,7 +9,7 @@ from batching_conformance._abort import Abort, Pulse, abort_from
 from batching_conformance._simulator.workload import KEYS, Answer, Workload, requests_of
 from batching_conformance._text import describe
 
-ANOTHER_CALL = [{"id": 0, "arrival_time": 3.0, "num_tokens": 7}], 1, 4.0
+ONE_MORE = {"id": 99, "arrival_time": 0.0, "num_tokens": 3}
 
 
 def drive(simulate: Any, workload: Workload, pulse: Pulse) -> Answer | Abort:
@@ -28,15 +28,23 @@ def drive(simulate: Any, workload: Workload, pulse: Pulse) -> Answer | Abort:
 
 
 def _call_again(simulate: Any, workload: Workload, requests: list[Any], result: Any) -> str:
-    first = repr(read_result(result))
-    other_requests, *limits = ANOTHER_CALL
-    simulate([dict(request) for request in other_requests], *limits)
-    if repr(read_result(result)) != first:
-        return "a result changed when the simulator was called again"
+    def call(requests: list[Any]) -> Any:
+        return simulate(requests, workload.size, workload.step)
+
+    def says(result: Any) -> str:
+        return repr(read_result(result))
+
+    first = says(result)
     if isinstance(result, dict):
         dict.clear(result)
-    if repr(read_result(simulate(requests, workload.size, workload.step))) != first:
+    if says(second := call(requests)) != first:
         return "the same call gave another result the second time"
+    requests.append(dict(ONE_MORE))
+    third = says(call(requests))
+    if says(second) != first:
+        return "a result changed when the simulator was called again"
+    if says(call([dict(request) for request in requests])) != third:
+        return "after the caller added a request, the list and a copy of it gave different results"
     return ""
 
 

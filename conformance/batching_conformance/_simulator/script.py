@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from batching_conformance._engine.contract import Counterexample, Script
-from batching_conformance._simulator.drive import ANOTHER_CALL
+from batching_conformance._simulator.drive import ONE_MORE
 from batching_conformance._simulator.judge import DIVISION_NOISE, HALF_A_UNIT, right_values
 from batching_conformance._simulator.workload import Workload
 
@@ -31,11 +31,15 @@ def script(earlier: Sequence[Workload], found: Counterexample[Workload], simulat
     body += ["before = repr(requests)", f"result = {call}", "assert repr(requests) == before"]
     if workload.again:
         body += [
-            f"{simulate}{ANOTHER_CALL!r}",
-            "check(result, **exact)",
             "if isinstance(result, dict):",
             "    dict.clear(result)",
-            f"check({call}, **exact)",
+            f"check(second := {call}, **exact)",
+            f"requests.append({ONE_MORE!r})",
+            f"third = dict({call})",
+            "check(second, **exact)",
+            "requests = [dict(request) for request in requests]",
+            f"fourth = {call}",
+            "assert all(float(fourth[key]) == float(third[key]) for key in exact)",
         ]
     return Script(IMPORTS, [CHECK], body)
 

@@ -22,6 +22,7 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
         traits.has_odd_scale(workload),
         traits.has_zero_tokens(workload),
         traits.has_odd_order(workload),
+        any(group.id is not None for group in groups),
         sum(group.copies for group in groups),
         sum(group.copies > 1 for group in groups),
         weigh(workload),
@@ -47,8 +48,9 @@ def _candidates(workload: Workload) -> Iterator[Workload]:
         yield from (Workload((Group(0.0, 1),), 1, 1.0), Workload((), 1, 1.0))
         return
     yield workload._replace(again=False)
-    yield _each(workload, lambda g: g._replace(id=None))
-    yield workload._replace(groups=tuple(sorted(groups, key=lambda g: g.arrival)))
+    in_order = workload._replace(groups=tuple(sorted(groups, key=lambda g: g.arrival)))
+    yield from (_each(one, lambda g: g._replace(id=None)) for one in (in_order, workload))
+    yield in_order
     yield from (workload._replace(groups=fewer) for fewer in deletions(groups))
     yield from _rescaled(workload)
     for least, most in ((1, 1), (1, 3), (1, 2**60)):

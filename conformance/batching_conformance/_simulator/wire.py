@@ -4,12 +4,11 @@ import json
 from typing import Any
 
 from batching_conformance._engine.contract import Wire
-from batching_conformance._runners.replies import BadReply
+from batching_conformance._runners.replies import NO_LOGS, BadReply, quote
 from batching_conformance._simulator import script
 from batching_conformance._simulator.drive import read_result
 from batching_conformance._simulator.model import simulate
 from batching_conformance._simulator.workload import Answer, Workload, requests_of
-from batching_conformance._text import describe
 
 
 def _limits(workload: Workload) -> dict[str, float]:
@@ -27,8 +26,11 @@ def _message_source(workload: Workload) -> str:
 
 def _read(workload: Workload, reply: dict[str, Any]) -> Answer:
     if "result" not in reply:
-        raise BadReply(f'sent a reply with no "result": {describe(reply, 100)}')
-    return read_result(reply["result"])
+        raise BadReply(f'sent a reply with no "result": {quote(reply)} ({NO_LOGS})')
+    try:
+        return read_result(reply["result"])
+    except OverflowError:
+        return Answer({}, "its result holds a number too large for a float")
 
 
 def _right_reply(workload: Workload) -> str:

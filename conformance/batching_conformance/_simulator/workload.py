@@ -24,7 +24,7 @@ class Group(NamedTuple):
 
 
 class Workload(NamedTuple):
-    """With ``again``, the call is repeated after another call, and must give the same."""
+    """With ``again``, more calls follow, to see whether the first left anything behind."""
 
     groups: tuple[Group, ...]
     size: int

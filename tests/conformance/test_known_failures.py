@@ -1,0 +1,109 @@
+"""Accepting a rule is enough for its fault, and hides no other."""
+
+import pytest
+
+from batching_conformance._registry import KINDS
+from corpus.index import members
+from gates import VALID, broken_rules, first_finding, verdict_of
+
+ACCEPTABLE = [
+    (name, rule.id)
+    for name, kind in KINDS.items()
+    for rule in kind.contract().rules
+    if rule.relaxation
+]
+
+TWO_FAULTS = """
+from batching_reference import BatchScheduler
+
+class Base(BatchScheduler):
+    def __init__(self, max_batch_size, max_wait_ms, now_ms):
+        super().__init__(max_batch_size, max_wait_ms, now_ms)
+
+class Reversed(Base):
+    def flush_all(self):
+        batch = super().flush_all()
+        return batch and batch[::-1]
+
+class Tuples(Base):
+    def flush_all(self):
+        batch = super().flush_all()
+        return batch and tuple(batch)
+
+class DropsNone(Base):
+    def add(self, request_id):
+        return None if request_id is None else super().add(request_id)
+
+class NoZeroWait(Base):
+    def __init__(self, max_batch_size, max_wait_ms, now_ms):
+        super().__init__(max_batch_size, max_wait_ms or 5, now_ms)
+
+class WholeMilliseconds(Base):
+    def _read_clock(self):
+        return int(super()._read_clock())
+
+class StrictlyAfter(Base):
+    def flush_due(self):
+        return None if self._now_ms() == self.deadline_ms else super().flush_due()
+
+class OneMore(Base):
+    def __init__(self, max_batch_size, max_wait_ms, now_ms):
+        super().__init__(max_batch_size + 1, max_wait_ms, now_ms)
+
+class TimedAdd(Base):
+    def add(self, request_id):
+        batch = super().add(request_id)
+        is_overdue = len(self._pending) > 1 and self._now_ms() > self.deadline_ms
+        return self.flush_all() if is_overdue else batch
+
+class Newest(Base):
+    def add(self, request_id):
+        self._deadline_ms = self._read_clock() + self._max_wait_ms
+        return super().add(request_id)
+"""
+FAULTS = {
+    "fifo": "Reversed",
+    "returns-list": "Tuples",
+    "opaque-ids": "DropsNone",
+    "zero-wait": "NoZeroWait",
+    "time-values": "WholeMilliseconds",
+    "deadline": "StrictlyAfter",
+    "size-limit": "OneMore",
+    "size-only-add": "TimedAdd",
+    "oldest-deadline": "Newest",
+}
+PAIRS = [
+    ("fifo", "deadline"),
+    ("returns-list", "fifo"),
+    ("opaque-ids", "oldest-deadline"),
+    ("zero-wait", "opaque-ids"),
+    ("time-values", "deadline"),
+    ("deadline", "oldest-deadline"),
+    ("size-limit", "size-only-add"),
+    ("size-only-add", "fifo"),
+]
+
+
+@pytest.mark.parametrize(("contract", "rule"), ACCEPTABLE)
+def test_accepting_a_rule_is_enough_for_its_fault(contract, rule):
+    labelled = (m.target for m in members(contract, faulty=True) if m.breaks[0] == rule)
+    target = next(t for t in labelled if first_finding(contract, t, first=[rule]).rule == rule)
+    verdict = verdict_of(contract, target, accepted=[rule])
+    assert verdict.word == "known-failures", (target, verdict.findings, verdict.errors)
+
+
+@pytest.mark.parametrize(("accepted", "other"), PAIRS)
+def test_accepting_a_rule_hides_no_other(accepted, other, tmp_path):
+    both = f"class Both({FAULTS[accepted]}, {FAULTS[other]}):\n    pass\n"
+    (tmp_path / "two.py").write_text(TWO_FAULTS + both)
+    target = f"{tmp_path / 'two.py'}:Both"
+    assert other in broken_rules(verdict_of("scheduler", target, accepted=[accepted]))
+    assert verdict_of("scheduler", target, accepted=[accepted, other]).word == "known-failures"
+
+
+@pytest.mark.parametrize("contract", KINDS)
+def test_a_rule_that_holds_is_stale(contract):
+    rule = next(rule for name, rule in ACCEPTABLE if name == contract)
+    verdict = verdict_of(contract, VALID[contract], accepted=[rule])
+    assert verdict.word == "fails"
+    assert "stale" in verdict.errors[0]
