@@ -1,5 +1,8 @@
 """Implementations that installed packages register."""
 
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import entry_points
 
 from batching_conformance._engine.subject import Subject
@@ -7,18 +10,20 @@ from batching_conformance._registry import KINDS
 from batching_conformance._text import printable, table
 
 
-def registered() -> list[Subject]:
+def declared() -> Iterator[Subject]:
     """Sorted, since xdist's workers must agree. Nothing is imported."""
-    found, subjects = entry_points(), dict[str, Subject]()
+    found = entry_points()
     for kind in KINDS.values():
         group = found.select(group=kind.entry_point_group)
-        for name, value in sorted({(point.name, point.value) for point in group}):
-            target = value.partition("[")[0].strip()
-            subject = Subject(kind.name, name, target)
-            if subject.node_id in subjects:  # two packages chose one name, and both count
-                subject = Subject(kind.name, target, target)
-            subjects[subject.node_id] = subject
-    return list(subjects.values())
+        for name, target in sorted({(p.name, p.value.partition("[")[0].strip()) for p in group}):
+            yield Subject(kind.name, name, target)
+
+
+def registered() -> list[Subject]:
+    """Where packages chose the same name, all count, and each goes by its target."""
+    subjects = list(declared())
+    uses = Counter(subject.node_id for subject in subjects)
+    return [s if uses[s.node_id] == 1 else replace(s, name=s.target) for s in subjects]
 
 
 def groups() -> str:

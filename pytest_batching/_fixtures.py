@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from batching_reference import FakeClock
 
 REFERENCE = "batching_reference:BatchScheduler"
+_ON_REFERENCE = "batching-on-reference"
 # For each selected scheduler's name, a function that imports it.
 LOADERS = pytest.StashKey[dict[str, Callable[[], Any]]]()
 
@@ -31,6 +32,7 @@ def _batching_scheduler(request: pytest.FixtureRequest) -> Any:
     if not loaders:
         from batching_reference import BatchScheduler
 
+        request.node.keywords[_ON_REFERENCE] = True  # keywords reach xdist's controller
         return BatchScheduler
     if not hasattr(request, "param") and len(loaders) > 1:
         pytest.fail("with several schedulers, name scheduler_factory as an argument", pytrace=False)
@@ -67,11 +69,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("_batching_scheduler", names, indirect=True)
 
 
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    if config.stash.get(LOADERS, {}):
-        return
+def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = (r for key in ("passed", "failed") for r in terminalreporter.stats.get(key, ()))
-    if any(REFERENCE in report.nodeid.partition("[")[2] for report in reports):
+    if any(_ON_REFERENCE in getattr(report, "keywords", ()) for report in reports):
         terminalreporter.write_line(
             "batching: no scheduler is selected, so scheduler_factory built the reference; "
             "select yours with --batching-impl",

@@ -12,6 +12,7 @@ from batching_conformance._runners.target import suggestion
 from batching_conformance._text import printable
 
 _RULE_AND_REASON = re.compile(r"([\w-]*)[\s:#=,;-]*(.*)", re.DOTALL)
+_SECOND_RULE = re.compile(r"[\w-]+\s*,\s*([\w-]+)")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def _parse(text: str, origin: str, must_apply: bool) -> _Entry:
     implementation, rest = (None, text.strip()) if is_bare or not pieces else pieces.groups()
     match = _RULE_AND_REASON.fullmatch(rest)
     assert match is not None
+    if _is_rule(match[2].strip()) or ((more := _SECOND_RULE.match(rest)) and _is_rule(more[1])):
+        raise pytest.UsageError(f"{origin}: give each rule an entry of its own")
     reason = printable(match[2]) or ("given on the command line" if must_apply else "")
     return _Entry(implementation, match[1], reason, origin, must_apply)
 

@@ -132,7 +132,8 @@ class CheckItem(pytest.Item):
         return representation
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self._gate.subject.name}::{self.name}"
+        # Not the end of the node id, or -v would print each dot in it as ::.
+        return self.path, 0, f"{self._gate.subject.name}: {self.name}"
 
 
 def _fail_in_the_test_to_paste(finding: Finding) -> None:

@@ -1,9 +1,14 @@
-"""The command-line options and the ini keys."""
+"""The command-line options, the form of our node ids, and the ini keys."""
+
+import re
 
 import pytest
 
 from batching_conformance._registry import EFFORTS, KINDS
 
+BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
+# From a subfolder, pytest prints an id with ../ before it.
+NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
 _NOUNS = {
     "scheduler": "a scheduler",
     "simulator": "a simulator",

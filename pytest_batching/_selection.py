@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,14 +13,11 @@ from batching_conformance._engine.subject import Subject
 from batching_conformance._registry import KINDS
 from batching_conformance._reports.json_report import Saved, read_saved
 from batching_conformance._runners.program import split_command
-from batching_conformance._runners.target import suggestion
+from batching_conformance._runners.target import Import, suggestion
 from batching_conformance._text import describe
 from pytest_batching import _entry_points
+from pytest_batching._options import BY_PREFIX, NODE_ID
 from pytest_batching._typed import Typed
-
-_BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
-# From a subfolder, pytest prints an id with ../ before it.
-_NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(_BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
 
 
 @dataclass(frozen=True)
@@ -49,14 +47,14 @@ class Selection:
 
 def select(config: pytest.Config, typed: Typed) -> Selection:
     """Also takes our node ids out of ``config.args``, since they are no paths."""
-    ids = [match for arg in config.args if (match := _NODE_ID.fullmatch(arg))]
-    config.args = [arg for arg in config.args if not _NODE_ID.fullmatch(arg)]
+    ids = [match for arg in config.args if (match := NODE_ID.fullmatch(arg))]
+    config.args = [arg for arg in config.args if not NODE_ID.fullmatch(arg)]
     flagged, standing = list(_from_flags(config, typed)), list(_standing(config))
-    if replay := config.getoption("batching_replay"):
+    if (replay := config.getoption("batching_replay")) is not None:
+        typed.require("--batching-replay")
         return Selection(_from_report(config, replay, flagged), replaces_own_tests=True)
     only = bool(config.getoption("batching_only"))
-    is_path_typed = any(arg in typed.words for arg in (*config.args, *(m[0] for m in ids)))
-    wanted = flagged + (standing if not is_path_typed or (only and not ids) else [])
+    wanted = flagged + (standing if not typed.has_path or (only and not ids) else [])
     suite = _unique([*_from_node_ids(ids, [*flagged, *standing], typed), *wanted])
     return Selection(suite, standing, only or (bool(ids) and not config.args))
 
@@ -74,10 +72,13 @@ def _named(contract: str, name: str, origin: str) -> Choice:
         # file.py::Class is pytest's habit, but :: would break our node ids.
         name = name.replace("::", ":")
         return Choice(Subject(contract, name, name), origin)
-    known = {s.name: s for s in _entry_points.registered() if s.contract == contract}
-    if name in known:
-        return Choice(known[name], origin, is_registered=True)
-    hint = suggestion(name, list(known)) or "write module:attr or path/file.py:attr"
+    known = [s for s in _entry_points.declared() if s.contract == contract]
+    if len(named := [s for s in known if s.name == name]) > 1:
+        targets = " or ".join(subject.target for subject in named)
+        raise pytest.UsageError(f"{origin}: several packages register that name; write {targets}")
+    if named:
+        return Choice(named[0], origin, is_registered=True)
+    hint = suggestion(name, [s.name for s in known]) or "write module:attr or path/file.py:attr"
     if re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
         hint = f"did you mean {':'.join(name.rsplit('.', 1))}?"
     raise pytest.UsageError(f"{origin}: no {contract} is registered as {name!r}; {hint}")
@@ -109,12 +110,12 @@ def _from_flags(config: pytest.Config, typed: Typed) -> Iterator[Choice]:
 
 def _standing(config: pytest.Config) -> Iterator[Choice]:
     for line in config.getini("batching_impls"):
-        word, _, rest = line.partition(" ")
+        word, _, rest = line.replace("\t", " ").partition(" ")
         contract, name = (word, rest) if word in KINDS and rest else ("scheduler", line)
         yield _from_root(config, _named(contract, name, f"batching_impls = {line}"))
     hook = "pytest_batching_implementations"
     results = getattr(config.hook, hook)(config=config)
-    pairs = [pair for result in results for pair in result]
+    pairs = [pair for result in results for pair in (result if _is_many(result) else [result])]
     for pair in pairs:
         is_pair = isinstance(pair, tuple | list) and [type(part) for part in pair] == [str, str]
         if not is_pair or pair[0] not in KINDS:
@@ -126,22 +127,29 @@ def _standing(config: pytest.Config) -> Iterator[Choice]:
         yield _from_root(config, _named(contract, name, f"{name} (from {hook})"))
 
 
+def _is_many(result: object) -> bool:
+    return isinstance(result, Iterable) and not isinstance(result, str | Mapping)
+
+
 def _from_root(config: pytest.Config, choice: Choice) -> Choice:
     """A standing target is written from the rootdir, wherever pytest is started."""
     module, _, attribute = choice.subject.target.rpartition(":")
     stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", "/")
-    if config.rootpath != config.invocation_params.dir and not choice.is_registered:
-        for file in (config.rootpath / f"{stem}.py", config.rootpath / stem / "__init__.py"):
-            if file.is_file():
-                target = f"{os.path.relpath(file, config.invocation_params.dir)}:{attribute}"
-                return replace(choice, subject=replace(choice.subject, target=target))
+    root, here = config.rootpath, config.invocation_params.dir
+    file = next(filter(os.path.isfile, (root / f"{stem}.py", root / stem / "__init__.py")), None)
+    if file is None or root == here or choice.is_registered:
+        return choice
+    if module.endswith(".py") or Import(str(file), attribute).locate()[1] == module:
+        target = f"{os.path.relpath(file, here)}:{attribute}"
+        return replace(choice, subject=replace(choice.subject, target=target))
+    sys.path.append(str(root))  # in a namespace package, the file does not tell the module's name
     return choice
 
 
 def _from_node_ids(ids: list[re.Match[str]], chosen: list[Choice], typed: Typed) -> list[Choice]:
     by_name: dict[tuple[str, str], list[re.Match[str]]] = {}
     for match in ids:
-        by_name.setdefault((_BY_PREFIX[match[1]].name, match[2]), []).append(match)
+        by_name.setdefault((BY_PREFIX[match[1]].name, match[2]), []).append(match)
     choices = []
     for (contract, name), matches in by_name.items():
         if untyped := [match[0] for match in matches if match[3] and match[0] not in typed.words]:
@@ -161,7 +169,7 @@ def _from_report(config: pytest.Config, file: str, flagged: list[Choice]) -> lis
     """Each implementation gets its own cases. One that is not in the report gets its contract's."""
     origin = f"--batching-replay={file}"
     try:
-        saved = read_saved(Path(config.invocation_params.dir, file))
+        saved = read_saved(config.invocation_params.dir / Path(file).expanduser())
     except ValueError as error:
         raise pytest.UsageError(f"{origin}: {error}") from None
     if not saved:

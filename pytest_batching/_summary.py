@@ -53,7 +53,9 @@ class SummaryPlugin:
             for finding in verdict.findings:
                 title = printable(f"{verdict.subject.name} breaks {finding.rule}")
                 terminal.write_sep("=", title, red=True, bold=True)
-                terminal.write_line(finding_text(finding))
+                # By line: where one character cannot be encoded, pytest escapes all it was given.
+                for line in finding_text(finding).split("\n"):
+                    terminal.write_line(line)
 
     def _write_verdicts(self, terminal: Any) -> None:
         terminal.write_sep("=", "batching verdict")

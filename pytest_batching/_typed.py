@@ -20,16 +20,26 @@ _CALL_ARGUMENTS = re.compile(r"(?<=\w)\(\w+\s*=[^)]*\)")
 @dataclass(frozen=True)
 class Typed:
     words: list[str]
+    # A path or a node id.
+    has_path: bool
     keyword: str
     marks: str
     deselected: tuple[str, ...]
-    last_failed: frozenset[str]
+    # The ids that --lf keeps, if it narrows the run.
+    last_failed: frozenset[str] | None
     # An option such as --collect-only, after which no check is expected to run.
     runs_nothing: bool
     stepwise: bool
 
     def has_flag(self, flag: str) -> bool:
         return any(word.partition("=")[0] == flag for word in self.words)
+
+    def require(self, flag: str) -> None:
+        """For a flag that takes the suite's place, and so would switch a gate off unnoticed."""
+        if not self.has_flag(flag):
+            raise pytest.UsageError(
+                f"{flag} leaves the suite out, so it must be typed, not in addopts"
+            )
 
     def has_value(self, flag: str, value: str) -> bool:
         pairs = zip(self.words, self.words[1:], strict=False)
@@ -41,7 +51,7 @@ class Typed:
         return (
             self.stepwise
             or node_id.startswith(self.deselected)
-            or (bool(self.last_failed) and node_id not in self.last_failed)
+            or (self.last_failed is not None and node_id not in self.last_failed)
             or not _holds(self.keyword, lambda word: any(word.lower() in name for name in names))
             or not _holds(self.marks, "batching".__eq__)
         )
@@ -53,7 +63,8 @@ def read_typed(config: pytest.Config) -> Typed:
     parser.add_argument("-m", default="")
     parser.add_argument("--deselect", action="append", default=[])
     parser.add_argument("--lf", "--last-failed", action="store_true")
-    parser.add_argument("--sw", "--stepwise", "--sw-skip", "--stepwise-skip", action="store_true")
+    stepwise = [name + end for name in ("--sw", "--stepwise") for end in ("", "-skip", "-reset")]
+    parser.add_argument(*stepwise, action="store_true")
     idle = ("--co", "--collect-only", "--collectonly", "--setup-only", "--setup-plan", "--fixtures")
     parser.add_argument(
         *idle, "--fixtures-per-test", "--cache-show", dest="idle", nargs="?", const=True
@@ -61,17 +72,25 @@ def read_typed(config: pytest.Config) -> Typed:
     # -vk and the like: the switches that may stand before a -k or an -m are dropped.
     args = [re.sub(r"^-[xvqsl]+(?=[km])", "-", str(arg)) for arg in config.invocation_params.args]
     known, rest = parser.parse_known_args(args)
-    cache = getattr(config, "cache", None) if known.lf else None
-    last_failed = frozenset(cache.get("cache/lastfailed", {}) if cache else ())
+    words = [*args, *rest]
+    # The source matters too: in --cov tests, the word that equals a testpath is no path.
+    are_args_given = config.args_source is pytest.Config.ArgsSource.ARGS
     return Typed(
-        [*args, *rest],
+        words,
+        are_args_given and any(arg in words for arg in config.args),
         known.k,
         known.m,
         tuple(known.deselect),
-        last_failed,
+        _last_failed(config) if known.lf else None,
         bool(known.idle),
         known.sw,
     )
+
+
+def _last_failed(config: pytest.Config) -> frozenset[str] | None:
+    cache = getattr(config, "cache", None)
+    ids = frozenset(cache.get("cache/lastfailed", {}) if cache else ())
+    return ids if ids or config.getoption("last_failed_no_failures") == "none" else None
 
 
 def _holds(expression: str, matches: Callable[[str], bool]) -> bool:

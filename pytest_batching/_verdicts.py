@@ -12,6 +12,7 @@ from pytest_batching._settings import Settings
 from pytest_batching._typed import Typed
 
 _LOOKS_GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+_CUT_SHORT = {"skipped": "skipped, which is no pass", "failed": "ended in an error before a result"}
 
 
 class VerdictPlugin:
@@ -20,15 +21,16 @@ class VerdictPlugin:
     def __init__(self, entries: Sequence[Entry], settings: Settings, typed: Typed) -> None:
         self._entries, self._settings, self._typed = entries, settings, typed
         self._outcomes: dict[str, Outcome] = {}
-        self._skipped: set[str] = set()
+        # For an item that ended without an outcome of ours: "skipped" or "failed".
+        self._cut_short: dict[str, str] = {}
         self.verdicts: list[Verdict] = []
         self.unwritten: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome, earlier = outcome_of(report), self._outcomes.get(report.nodeid)
         if outcome is None:
-            if report.skipped:
-                self._skipped.add(report.nodeid)
+            if not report.passed:
+                self._cut_short[report.nodeid] = report.outcome
             return
         # A plugin that reruns failures must not turn a rare one into a pass.
         if earlier is None or not earlier.failed:
@@ -43,8 +45,13 @@ class VerdictPlugin:
         was_stopped |= bool(session.shouldfail or session.shouldstop)
         self.verdicts = [self._verdict(entry, was_stopped) for entry in self._entries]
         self._write_reports()
-        yield
         is_red = was_stopped or self.unwritten or any(v.word == "fails" for v in self.verdicts)
+        try:
+            yield
+        except pytest.exit.Exception as stop:
+            if is_red and stop.returncode in (None, *_LOOKS_GREEN):
+                stop.returncode = pytest.ExitCode.TESTS_FAILED
+            raise
         if is_red and session.exitstatus in _LOOKS_GREEN:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         return None
@@ -54,13 +61,12 @@ class VerdictPlugin:
         ids = {check: f"{gate.subject.node_id}::{check}" for check in gate.check_ids}
         outcomes = [self._outcomes[node] for node in ids.values() if node in self._outcomes]
         missing = [check for check in entry.wanted if ids[check] not in self._outcomes]
-        skipped = [check for check in missing if ids[check] in self._skipped]
-        dropped = [
-            c for c in missing if c not in skipped and not self._typed.leaves_out(gate.subject, c)
-        ]
+        unseen = [check for check in missing if ids[check] not in self._cut_short]
+        dropped = [check for check in unseen if not self._typed.leaves_out(gate.subject, check)]
         lapses = [gate.load_error] if gate.load_error else []
-        if skipped:
-            lapses.append(f"skipped, which is no pass: {some(skipped)}")
+        for how, words in _CUT_SHORT.items():
+            if checks := [check for check in missing if self._cut_short.get(ids[check]) == how]:
+                lapses.append(f"{words}: {some(checks)}")
         if dropped and not was_stopped:
             lapses.append(
                 f"left out by addopts, a conftest or a plugin: {some(dropped)}; only -k, -m, "

@@ -1,8 +1,13 @@
 """The plugin's entry point. Every pytest run loads it, so all else is imported only when in use."""
 
+from collections.abc import Generator
+
 import pytest
 
 from pytest_batching import _fixtures, _options, hookspecs
+
+# The plugins that were there in time to be asked for implementations.
+_ASKED = pytest.StashKey[set[str]]()
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -17,7 +22,9 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.getoption("batching_list"):
         return None
     from pytest_batching._entry_points import listing
+    from pytest_batching._typed import read_typed
 
+    read_typed(config).require("--batching-list")
     print(listing())
     return pytest.ExitCode.OK
 
@@ -28,16 +35,43 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
+    session.stash[_ASKED] = _selecting_plugins(session.config)
     if _is_in_use(session.config):
         from pytest_batching._start import start
 
         start(session.config)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    """A conftest that only collection loads comes too late to select, and must not go unheard."""
+    report = yield
+    asked = collector.session.stash.setdefault(_ASKED, set())
+    if late := _selecting_plugins(collector.config) - asked:
+        from pytest_batching._typed import read_typed
+
+        asked |= late
+        if not read_typed(collector.config).has_path:
+            report.outcome = "failed"
+            report.longrepr = (
+                f"{min(late)} is loaded too late for pytest_batching_implementations: move the "
+                "hook to the top conftest.py, or name this one's folder in testpaths"
+            )
+    return report
+
+
+def _selecting_plugins(config: pytest.Config) -> set[str]:
+    return {
+        hook.plugin_name for hook in config.hook.pytest_batching_implementations.get_hookimpls()
+    }
+
+
 def _is_in_use(config: pytest.Config) -> bool:
     return bool(
         _options.flags_in_effect(config)
         or config.getini("batching_impls")
-        or config.hook.pytest_batching_implementations.get_hookimpls()
-        or any("batching" in arg and "::" in arg for arg in config.args)
+        or _selecting_plugins(config)
+        or any(map(_options.NODE_ID.fullmatch, config.args))
     )
