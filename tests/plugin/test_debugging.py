@@ -1,0 +1,46 @@
+"""Running an implementation inside pytest's own process."""
+
+from helpers import Project, impls
+
+
+def test_in_process_gives_the_same_findings_and_a_skip_is_still_a_failure(project: Project):
+    project.schedulers(
+        """
+        import os, pytest
+
+        assert os.environ["PYTEST_PID"] == str(os.getpid())
+
+        class Skips(Scheduler):
+            def add(self, request_id):
+                pytest.skip("no GPU")
+        """
+    )
+    project.write("conftest.py", "import os\nos.environ['PYTEST_PID'] = str(os.getpid())")
+    run = project.gate(*impls("Scheduler", "StaleTimer", "Skips"), "--batching-in-process")
+    assert list(run.verdicts.values()) == ["conforms", "fails", "fails"], run.output
+    assert run.implementations["mine:StaleTimer"]["broken_rules"] == ["deadline-reset"]
+
+
+def test_pdb_opens_where_the_scheduler_is_at_hand(project: Project):
+    commands = "p [v.pending for v in locals().values() if hasattr(v, 'pending')]\ncontinue\n"
+    run = project.gate("batching::mine:StaleTimer::deadline-reset", "--pdb", stdin=commands)
+    assert "(Pdb) [[]]" in run.output
+    assert (run.status, run.only["broken_rules"]) == (1, ["deadline-reset"])
+
+
+def test_a_breakpoint_in_the_scheduler_is_reached_with_pdb(project: Project):
+    project.schedulers(
+        """
+        stops = [1]
+
+        class Stops(Scheduler):
+            def add(self, request_id):
+                if stops and stops.pop():
+                    breakpoint()
+                return super().add(request_id)
+        """
+    )
+    commands = "p type(self).__name__\ncontinue\n"
+    run = project.gate("batching::mine:Stops::fifo", "--pdb", stdin=commands)
+    assert "(Pdb) 'Stops'" in run.output
+    assert run.status == 0, run.output
