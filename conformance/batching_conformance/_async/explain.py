@@ -22,7 +22,7 @@ def timeline(scenario: Scenario, run: Run | None) -> list[str]:
         heading += f"; the handler takes {', then '.join(map(ms, scenario.handler_ms))} ms"
     lines = [
         heading,
-        *table([("ms", "event", "expected", "got"), *fold(_rows(scenario, run), "rows")]),
+        *table([("ms", "event", "expected", "got"), *fold(_rows(scenario, run), "row")]),
     ]
     if scenario.handler_ms or cancellations(scenario) or scenario.leave_at is not None:
         lines.append(

@@ -109,6 +109,8 @@ def each_cancellation(sampler: Sampler) -> Iterator[Scenario]:
         requests = list(arriving((0, 2, 4, 6, 60)))
         requests[place] = requests[place]._replace(cancel_at=requests[place].at + patience)
         yield Scenario(size, 10, tuple(requests), handler)
+        if patience == 1:
+            yield Scenario(size, 10, tuple(r._replace(id="x") for r in requests), handler)
 
 
 def large(sampler: Sampler) -> Iterator[Scenario]:

@@ -56,7 +56,7 @@ def complexity(scenario: Scenario) -> tuple[Any, ...]:
         (scenario.size == 1, scenario.size),
         sum(time != int(time) for time in times),
         sum(times),
-        [(len(request.id), request.id) for request in requests],
+        tuple((len(request.id), request.id) for request in requests),
     )
 
 

@@ -18,14 +18,18 @@ class Diagnosis(Generic[Case]):
 
     def __init__(self, bench: Bench[Case], write: Callable[[str, Witness[Case]], Finding]) -> None:
         self._bench, self._write = bench, write
-        self._by_case: dict[tuple[Case, str | None], Finding] = {}
+        self._confirmed: dict[tuple[str, str | None], Finding] = {}
         self._unsteady: Finding | None = None
         self._excused_leftovers = 0
         self.death: Finding | None = None
         self.has_hung = False
 
     def explain(
-        self, seen: Counterexample[Case], standard: Standard[Case], accepted: Collection[str]
+        self,
+        check: str,
+        seen: Counterexample[Case],
+        standard: Standard[Case],
+        accepted: Collection[str],
     ) -> Finding | None:
         """The finding behind a counterexample, or None if an accepted rule accounts for it."""
         abort, recent = seen.mismatch.abort, tuple(self._bench.recent)
@@ -35,17 +39,17 @@ class Diagnosis(Generic[Case]):
             self.death = self.death or self._explain_death(seen, recent, trials)
             return self.death
         shrunk = shrink(seen, self._unless_fatal(trials.once), self._bench)
-        key = (shrunk.case, shrunk.mismatch.rule)
-        if key not in self._by_case:
-            rule, shown = self._bench.contract.blame(shrunk, self._bench)
-            if rule in accepted:
-                return None
+        rule, shown = self._bench.contract.blame(shrunk, self._bench)
+        if rule in accepted:
+            return None
+        # A rule's own check confirms its own case, so what it shows does not depend on the others.
+        key = rule, shown.mismatch.rule
+        if key not in self._confirmed or rule == check:
             witness = trials.confirm(shown)
             if witness is None:
                 return self._explain_unsteady(seen, shrunk, recent, trials, accepted)
-            self._by_case[key] = self._write(rule, witness)
-        finding = self._by_case[key]
-        return None if finding.rule in accepted else finding
+            self._confirmed[key] = self._write(rule, witness)
+        return self._confirmed[key]
 
     def _unless_fatal(
         self, trial: Callable[[Case], Counterexample[Case] | None]

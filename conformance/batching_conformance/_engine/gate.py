@@ -131,7 +131,7 @@ class Gate(Generic[Case]):
     ) -> Iterator[Finding]:
         standard = self._standard(accepted)
         for seen in self.bench.search(cases, standard, prefer=check.id):
-            if finding := self._diagnosis.explain(seen, standard, accepted):
+            if finding := self._diagnosis.explain(check.id, seen, standard, accepted):
                 yield finding
 
     def _confirm_known_failure(self, own: Check[Case]) -> Outcome:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from batching_conformance._engine.bench import Bench
 from batching_conformance._engine.contract import Case, Counterexample
 
-BUDGET = 500_000
+BUDGET = 450_000
+# Past a case too dear to try, a cheap one may follow. But making each costs time as well.
+_MOST_PASSED_OVER = 40
 
 Trial = Callable[[Case], Counterexample[Case] | None]
 
@@ -15,16 +17,18 @@ def shrink(
 ) -> Counterexample[Case]:
     """Take the first simpler case that still fails, again and again, within a budget."""
     contract, limit = bench.contract, bench.cost + BUDGET
-    tried = set()
+    tried, passed_over = set(), 0
     while True:
         complexity = contract.complexity(found.case)
         for case in contract.simplify(found):
+            if bench.cost + contract.cost(case) > limit:
+                passed_over += 1
+                if passed_over > _MOST_PASSED_OVER:
+                    return found
+                continue
             # The complexity tells apart cases that compare equal, as 10 does to 10.0.
             candidate = case, contract.complexity(case)
             if candidate in tried or not candidate[1] < complexity:
-                continue
-            # A case too dear to try is passed over: a cheap one may follow.
-            if bench.cost + contract.cost(case) > limit:
                 continue
             tried.add(candidate)
             simpler = trial(case)

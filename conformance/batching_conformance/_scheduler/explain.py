@@ -31,7 +31,7 @@ _TAMPERING = {"append": "appends to", "clear": "clears"}
 
 def explain(found: Counterexample[Trace]) -> tuple[str, list[str]]:
     trace, results = found.case, as_results(found.case, found.observed)
-    rows = fold(list(_rows(trace, results, found.mismatch.index)), "calls")
+    rows = fold(list(_rows(trace, results, found.mismatch.index)), "call")
     lines = table([("clock", "call", "pending", "expected", "got"), *map(_render, rows)])
     if isinstance(results[-1], Changed) and found.mismatch.aspect == "changed":
         lines.append("then flush_all(), and the scheduler is dropped")

@@ -16,7 +16,7 @@ def explain(found: Counterexample[Workload]) -> tuple[str, list[str]]:
     lines = [f"max_batch_size={workload.size}, time_per_token={workload.step!r}"]
     if workload.groups:
         header = "id", "arrival_time", "num_tokens", "reference: slot", "from", "to"
-        lines += table([header, *fold(list(_slot_rows(workload)), "requests")])
+        lines += table([header, *fold(list(_slot_rows(workload)), "request")])
     if isinstance(answer, Abort):
         return f"the simulator {answer.what}", lines
     if not keys:

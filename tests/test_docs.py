@@ -1,0 +1,86 @@
+"""The examples in the docs run, and print what the pages show. contributing.md has the format."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from batching_conformance._registry import KINDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TOOLCHAINS = ("node", "cargo")
+
+
+def blocks(page):
+    text = page.read_text(encoding="utf-8")
+    return re.findall(r"^```(console|python|ini)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def run(command, folder):
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path, "COLUMNS": "80", "CI": ""}
+    return subprocess.run(
+        command,
+        shell=isinstance(command, str),
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+
+
+def check_session(block, folder):
+    for session in re.split(r"(?m)^\$ ", block.replace("\\\n", ""))[1:]:
+        command, _, shown = session.partition("\n")
+        if any(tool in command and not shutil.which(tool) for tool in TOOLCHAINS):
+            pytest.skip(f"needs a toolchain: {command}")
+        stretches = re.split(r"(?m)^\.\.\.\n", shown)
+        pattern = "(?:.*\n)*".join(".*".join(map(re.escape, s.split("..."))) for s in stretches)
+        printed = run(command, folder).stdout
+        assert re.fullmatch(pattern, printed), f"$ {command}\n{printed}"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_the_examples_do_what_the_page_shows(page, tmp_path):
+    ignore = shutil.ignore_patterns("target", "__pycache__")
+    shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples", ignore=ignore)
+    for language, block in blocks(page):
+        if file := re.match(r"# (\w+\.\w+)\n", block):
+            (tmp_path / file[1]).write_text(block, encoding="utf-8")
+        elif language == "console":
+            check_session(block, tmp_path)
+        else:
+            script = run([sys.executable, "-c", block], tmp_path)
+            assert script.stdout.splitlines() == re.findall(r"print\(.*  # (.*)", block)
+            assert script.returncode == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_rule_tables_are_the_declarations():
+    page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?m)^\| `(.*?)` \| (.*) \| (.*) \|$", page) == [
+        (
+            rule.id,
+            rule.sentence,
+            rule.relaxation.effect if rule.relaxation else "cannot be accepted",
+        )
+        for kind in KINDS.values()
+        for rule in kind.contract().rules
+    ]
