@@ -71,7 +71,8 @@ def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> l
             contextlib.closing(Draws(settings.run.effort, settings.run.seed))
         )
 
-    if runs_checks and not is_xdist_worker:
+    is_whole = not typed.keyword and any(not (c.only or c.saved) for c in selection.suite)
+    if runs_checks and is_whole and not is_xdist_worker:
         draws()  # begins now, to be ready by the time the differential check wants it
     sampler = Sampler(
         settings.run.effort, settings.run.seed, lambda: draws().recipes(), settings.traffic

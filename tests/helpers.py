@@ -87,6 +87,7 @@ class Project:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "PYTHONPATH": str(self.path / "site"),
             "PYTHONIOENCODING": "utf-8",
+            "PYTHONDONTWRITEBYTECODE": "",  # or each run compiles the plugin anew
             "PY_COLORS": "0",
             "COLUMNS": "100",
             # With either of these, pytest does not cut its short summary to the width.

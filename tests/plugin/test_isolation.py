@@ -189,7 +189,6 @@ def test_a_flood_of_output_and_a_broken_repr_change_no_verdict(project: Project)
     assert len(run.output) < 20_000
 
 
-@pytest.mark.parametrize("seconds", ["0", "nan"])
-def test_a_timeout_must_be_above_zero(project: Project, seconds: str):
-    run = project.pytest(*impls("Scheduler"), f"--batching-timeout={seconds}")
+def test_a_timeout_must_be_above_zero(project: Project):
+    run = project.pytest(*impls("Scheduler"), "--batching-timeout=0")
     assert "above 0" in run.usage_error

@@ -43,6 +43,7 @@ FAULTS = """
 
 def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Project):
     args = [*impls("Scheduler", "StaleTimer"), "--batching-report=out/new/report.md"]
+    args += ["-k", "deadline or zero-wait or exhaustive"]
     runs = []
     for more in ((), ("-n2", "-Werror")):
         runs.append(run := project.gate(*args, "--junitxml=junit.xml", *more))
@@ -51,7 +52,7 @@ def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Pro
         assert run.output.count(failure["sentence"]) == 1
 
         markdown = (project.path / "out/new/report.md").read_text("utf-8")
-        assert re.search(r"^\|.*mine:Scheduler.*conforms", markdown, re.M)
+        assert re.search(r"^\|.*mine:Scheduler.*partial", markdown, re.M)
         assert re.search(r"^\|.*mine:StaleTimer.*fails.*deadline-reset", markdown, re.M)
         assert f"```python\n{failure['reproducer']}```" in markdown
 
@@ -61,7 +62,7 @@ def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Pro
         assert failed.keys() == {check for check in checks if checks[check] == "failed"}
         assert failure["explanation"] in failed["deadline-reset"].attrib["message"]
         assert failure["sentence"] in (failed["deadline-reset"].text or "")
-        assert failed["differential"].attrib["message"] == "follows from deadline-reset"
+        assert failed["exhaustive"].attrib["message"] == "follows from deadline-reset"
 
     serial, spread = runs
     assert spread.verdicts == serial.verdicts

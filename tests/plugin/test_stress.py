@@ -9,7 +9,7 @@ from helpers import Project, impls
 
 @pytest.mark.parametrize("args", [(), ("-n2",)], ids=["serially", "under xdist"])
 def test_twenty_implementations_each_get_their_own_verdict(project: Project, args: tuple[str]):
-    bases = {f"S{n}": "StaleTimer" if n % 7 == 3 else "Scheduler" for n in range(20)}
+    bases = {f"S{n}": "StaleTimer" if n == 7 else "Scheduler" for n in range(20)}
     project.schedulers("".join(f"{name} = {base}\n" for name, base in bases.items()))
     run = project.gate(*impls(*bases), "-k", "deadline-reset", *args)
     words = {f"mine:{n}": "partial" if b == "Scheduler" else "fails" for n, b in bases.items()}

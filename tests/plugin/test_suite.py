@@ -83,7 +83,8 @@ def test_a_users_autouse_fixtures_and_collection_settings_stay_out_of_the_gate(p
 
 
 def test_the_same_code_gets_the_same_report_under_any_hypothesis_profile(project: Project):
-    plain = project.gate(*impls("Scheduler", "StaleTimer"))
+    args = [*impls("Scheduler", "StaleTimer"), "-k", "differential"]
+    plain = project.gate(*args)
     project.write(
         "conftest.py",
         """
@@ -93,14 +94,14 @@ def test_the_same_code_gets_the_same_report_under_any_hypothesis_profile(project
         settings.load_profile("default")
         """,
     )
-    other = project.gate(*impls("Scheduler", "StaleTimer"), env={"CI": "true"})
+    other = project.gate(*args, env={"CI": "true"})
     assert plain.report is not None
     assert other.report == plain.report
 
 
 def test_effort_and_seed_change_what_is_checked_and_are_recorded(project: Project):
     def work(*args: str) -> tuple[str, int, int]:
-        run = project.gate(*impls("Scheduler"), "-k", "differential or fifo", *args)
+        run = project.gate(*impls("Scheduler"), "-k", "fifo", *args)
         assert run.report is not None, run.output
         return run.report["effort"], run.report["seed"], run.only["checked"]["calls"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from helpers import Project, impls
 
-ARGS = [*impls("Slow"), "-k", "signature"]
+ARGS = [*impls("Scheduler"), "-k", "signature"]
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +16,6 @@ def _every_run_is_slow(project: Project) -> None:
     project.write(
         "conftest.py", "from pytest_batching import _progress\n_progress.SLOW_SECONDS = 0"
     )
-    project.schedulers("Slow = Scheduler")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
