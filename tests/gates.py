@@ -77,6 +77,7 @@ def passes_in_fresh_process(source, folder):
     code = (
         f"import runpy, sys; sys.path = {sys.path!r}; names = runpy.run_path({str(file)!r})\n"
         "test, = [test for name, test in names.items() if name.startswith('test_')]\n"
+        "sys.setrecursionlimit(sys.getrecursionlimit() - 30)  # what pytest's frames would take\n"
         "print('loaded', flush=True); test()"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)

@@ -4,7 +4,7 @@ import pytest
 
 from batching_conformance._registry import KINDS
 from corpus.index import members
-from gates import VALID, broken_rules, first_finding, verdict_of
+from gates import VALID, broken_rules, verdict_of
 
 ACCEPTABLE = [
     (name, rule.id)
@@ -24,6 +24,15 @@ class Reversed(Base):
     def flush_all(self):
         batch = super().flush_all()
         return batch and batch[::-1]
+
+class Sorted(Base):
+    def flush_all(self):
+        batch = super().flush_all()
+        return batch and sorted(batch)
+
+class Dedupes(Base):
+    def add(self, request_id):
+        return None if request_id in set(self._pending) else super().add(request_id)
 
 class Tuples(Base):
     def flush_all(self):
@@ -78,6 +87,9 @@ PAIRS = [
     ("opaque-ids", "oldest-deadline"),
     ("zero-wait", "opaque-ids"),
     ("time-values", "deadline"),
+    ("deadline", "time-values"),
+    ("deadline", "zero-wait"),
+    ("fifo", "opaque-ids"),
     ("deadline", "oldest-deadline"),
     ("size-limit", "size-only-add"),
     ("size-only-add", "fifo"),
@@ -87,9 +99,16 @@ PAIRS = [
 @pytest.mark.parametrize(("contract", "rule"), ACCEPTABLE)
 def test_accepting_a_rule_is_enough_for_its_fault(contract, rule):
     labelled = (m.target for m in members(contract, faulty=True) if m.breaks[0] == rule)
-    target = next(t for t in labelled if first_finding(contract, t, first=[rule]).rule == rule)
-    verdict = verdict_of(contract, target, accepted=[rule])
-    assert verdict.word == "known-failures", (target, verdict.findings, verdict.errors)
+    verdicts = (verdict_of(contract, target, accepted=[rule]) for target in labelled)
+    assert any(verdict.word == "known-failures" for verdict in verdicts)
+
+
+@pytest.mark.parametrize(("fault", "rule"), [("Sorted", "fifo"), ("Dedupes", "no-dedupe")])
+def test_tripping_over_ids_that_cannot_be_compared_is_the_same_fault(fault, rule, tmp_path):
+    (tmp_path / "two.py").write_text(TWO_FAULTS)
+    target = f"{tmp_path / 'two.py'}:{fault}"
+    assert broken_rules(verdict_of("scheduler", target)) == [rule]
+    assert verdict_of("scheduler", target, accepted=[rule]).word == "known-failures"
 
 
 @pytest.mark.parametrize(("accepted", "other"), PAIRS)

@@ -135,6 +135,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     ) -> asyncio.Future[Any]:
         """The job takes no virtual time: the loop stands still until it is done."""
         outcome: Future[Any] = Future()
+        outcome.set_running_or_notify_cancel()
 
         def work() -> None:
             try:

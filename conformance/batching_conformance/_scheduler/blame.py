@@ -10,7 +10,7 @@ from batching_conformance._engine.contract import Counterexample, Lab
 from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.judge import Mismatch
 from batching_conformance._scheduler.model import Model, right_results
-from batching_conformance._scheduler.sweeps import add, flush_due
+from batching_conformance._scheduler.sweeps import add, flush_all, flush_due
 from batching_conformance._scheduler.trace import (
     ADD,
     FLUSH_ALL,
@@ -46,6 +46,7 @@ _TRAITS: list[tuple[str, Callable[[Trace], bool]]] = [
     ("zero-wait", traits.has_zero_wait),
 ]
 _RULE_OF_METHOD = {ADD: "size-limit", FLUSH_DUE: "deadline", FLUSH_ALL: "flush-all"}
+_SIGNS_OF_COMPARING = ("compared or hashed", "unhashable", "not supported between")
 _A_YEAR = 365 * 86_400.0
 
 
@@ -56,6 +57,8 @@ def blame(found: Found, lab: Lab[Trace]) -> tuple[str, Found]:
     if mismatch.is_timing and (proof := _wall_clock_proof(found, lab)):
         return "injected-clock", proof
     trait = next((rule for rule, has in _TRAITS if has(found.case)), None)
+    if trait in ("opaque-ids", "no-dedupe") and (cause := _why_it_compares_ids(found, lab)):
+        return cause
     rule = trait or _rule_of_symptom(found, lab)
     return rule, _proof_against_hash_luck(found, lab) if rule == "fifo" else found
 
@@ -74,6 +77,23 @@ def _wall_clock_proof(found: Found, lab: Lab[Trace]) -> Found | None:
         calls = (*trace.calls[:index], (at, LEAP, seconds, on), trace.calls[index])
         if lab.observe(trace._replace(calls=calls))[-1] != found.mismatch.got:
             return proof
+    return None
+
+
+def _why_it_compares_ids(found: Found, lab: Lab[Trace]) -> tuple[str, Found] | None:
+    """Sorting or deduplicating also trips over IDs that cannot be compared. That is one bug."""
+    abort = found.mismatch.abort
+    if abort is None or not any(words in abort.what for words in _SIGNS_OF_COMPARING):
+        return None
+    for size, ending in ((4, [flush_all(0)]), (4, [flush_due(10)]), (3, [])):
+        plain, repeated, unsorted = (
+            lab.test(Trace(((size, 10),), (*(add(0, name) for name in ids), *ending)))
+            for ids in ("abc", "aab", "bca")
+        )
+        if repeated and not plain:
+            return "no-dedupe", repeated
+        if unsorted and unsorted.mismatch.aspect == "order":
+            return "fifo", _proof_against_hash_luck(unsorted, lab)
     return None
 
 

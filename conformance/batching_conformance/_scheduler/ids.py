@@ -29,7 +29,11 @@ class Untouchable:
     def refuse(self, *args):
         raise AssertionError("the scheduler looked into an ID")
 
-    __eq__ = __lt__ = __gt__ = __hash__ = __bool__ = __len__ = __iter__ = refuse""",
+    def refuse_to_compare(self, *args):
+        raise AssertionError("the scheduler compared or hashed an ID")
+
+    __bool__ = __len__ = __iter__ = refuse
+    __eq__ = __lt__ = __gt__ = __hash__ = refuse_to_compare""",
     "EqualToAll": """\
 class EqualToAll:
     def __eq__(self, other):
@@ -89,6 +93,15 @@ def _namespace() -> dict[str, Any]:
     namespace: dict[str, Any] = {"SimpleNamespace": SimpleNamespace, "__name__": "ids"}
     exec(compile("\n".join(CLASSES.values()), "<frozen ids>", "exec"), namespace)
     return namespace
+
+
+@cache
+def are_equal(one: Id, other: Id) -> bool:
+    """Whether a scheduler that removes duplicates would take them for one."""
+    if Odd("Untouchable()") in (one, other):
+        return one == other
+    left, right = (make(name) if isinstance(name, Odd) else name for name in (one, other))
+    return one == other or bool(left == right)
 
 
 def label(request_id: Id | Stranger) -> str:

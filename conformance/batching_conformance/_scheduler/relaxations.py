@@ -1,8 +1,11 @@
 """What the other checks give up when a scheduler rule is a known failure."""
 
+from collections.abc import Iterator
+from itertools import product
+
 from batching_conformance._engine.contract import Counterexample, Lab, Relaxation
 from batching_conformance._scheduler import traits
-from batching_conformance._scheduler.ids import Odd
+from batching_conformance._scheduler.ids import Odd, are_equal
 from batching_conformance._scheduler.judge import Mismatch
 from batching_conformance._scheduler.model import Model, is_due
 from batching_conformance._scheduler.simplify import first_calls
@@ -35,11 +38,20 @@ def _is_short_batch(mismatch: Mismatch) -> bool:
 
 
 def _a_lone_request_fares_alike(found: Found, lab: Lab[Trace]) -> bool:
-    mismatch = found.mismatch
-    at, _, _, on = mismatch.call
-    calls = add(mismatch.arrivals[0], "a"), flush_due(at)
-    limits = max(found.case.limits[on][0], 2), found.case.limits[on][1]
-    return lab.test(Trace((limits,), calls, found.case.start_ms)) is not None
+    return any(map(lab.test, _lone_requests(found)))
+
+
+def _lone_requests(found: Found) -> Iterator[Trace]:
+    """The poll with only the oldest request before it, and with nothing unusual about its times."""
+    arrival, (at, _, _, on) = found.mismatch.arrivals[0], found.mismatch.call
+    size, wait = found.case.limits[on]
+    lone = Trace(((max(size, 2), wait),), (add(arrival, "a"), flush_due(at)), found.case.start_ms)
+    if wait and not traits.has_odd_times(found.case):
+        yield lone
+        return
+    ages = (10,) if at == arrival + wait or at - arrival == wait else (11, 400)
+    for arrival, age in product((0, 7), (0, 5, 9) if found.mismatch.aspect == "early" else ages):
+        yield Trace(((2, 10),), (add(arrival, "a"), flush_due(arrival + age)))
 
 
 def _excuse_size(found: Found, lab: Lab[Trace]) -> bool:
@@ -92,14 +104,15 @@ def _without_empty_flushes(trace: Trace) -> Trace | None:
 
 def _without_equal_ids(trace: Trace) -> Trace:
     seen: set[str | Odd] = set()
+    odd: list[Odd] = []
 
     def was_seen(request_id: str | Odd) -> bool:
-        repeated = request_id in seen or (
-            isinstance(request_id, Odd)
-            and any(isinstance(old, Odd) and traits.are_equal(old, request_id) for old in seen)
-        )
+        rivals = seen if isinstance(request_id, Odd) else odd
+        if request_id in seen or any(are_equal(request_id, rival) for rival in rivals):
+            return True
         seen.add(request_id)
-        return repeated
+        odd.extend([request_id] if isinstance(request_id, Odd) else [])
+        return False
 
     return traits.with_plain_ids(trace, was_seen)
 

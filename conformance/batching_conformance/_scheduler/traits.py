@@ -1,9 +1,8 @@
 """What is unusual about a trace. The shrinker removes what it can; what remains names the rule."""
 
 from collections.abc import Callable
-from itertools import combinations
 
-from batching_conformance._scheduler.ids import TWINS, Odd
+from batching_conformance._scheduler.ids import Odd, are_equal
 from batching_conformance._scheduler.trace import (
     ADD,
     WALL_MOVES,
@@ -31,11 +30,8 @@ def has_equal_ids(trace: Trace) -> bool:
     ids = ids_in(trace)
     distinct = set(ids)
     odd = [request_id for request_id in distinct if isinstance(request_id, Odd)]
-    return len(distinct) < len(ids) or any(are_equal(*pair) for pair in combinations(odd, 2))
-
-
-def are_equal(one: Odd, other: Odd) -> bool:
-    return one.source == other.source or (one, other) in TWINS or (other, one) in TWINS
+    pairs = ((one, other) for one in odd for other in distinct if one != other)
+    return len(distinct) < len(ids) or any(are_equal(*pair) for pair in pairs)
 
 
 def moves_wall_clocks(trace: Trace) -> bool:
