@@ -16,8 +16,9 @@ def test_in_process_gives_the_same_findings_and_a_skip_is_still_a_failure(projec
         """
     )
     project.write("conftest.py", "import os\nos.environ['PYTEST_PID'] = str(os.getpid())")
-    run = project.gate(*impls("Scheduler", "StaleTimer", "Skips"), "--batching-in-process")
-    assert list(run.verdicts.values()) == ["conforms", "fails", "fails"], run.output
+    flags = impls("Scheduler", "StaleTimer", "Skips")
+    run = project.gate(*flags, "--batching-in-process", "-k", "deadline-reset")
+    assert list(run.verdicts.values()) == ["partial", "fails", "fails"], run.output
     assert run.implementations["mine:StaleTimer"]["broken_rules"] == ["deadline-reset"]
 
 

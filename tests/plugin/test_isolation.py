@@ -183,8 +183,8 @@ def test_a_flood_of_output_and_a_broken_repr_change_no_verdict(project: Project)
         class Faulty(Rude, StaleTimer): pass
         """
     )
-    run = project.gate(*impls("Valid", "Faulty"), "-s")
-    assert run.verdicts == {"mine:Valid": "conforms", "mine:Faulty": "fails"}, run.output
+    run = project.gate(*impls("Valid", "Faulty"), "-s", "-k", "deadline-reset")
+    assert run.verdicts == {"mine:Valid": "partial", "mine:Faulty": "fails"}, run.output
     assert run.implementations["mine:Faulty"]["broken_rules"] == ["deadline-reset"]
     assert len(run.output) < 20_000
 

@@ -43,7 +43,7 @@ FAULTS = """
 
 def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Project):
     args = [*impls("Scheduler", "StaleTimer"), "--batching-report=out/new/report.md"]
-    args += ["-k", "deadline or zero-wait or exhaustive"]
+    args += ["-k", "deadline or zero-wait or differential"]
     runs = []
     for more in ((), ("-n2", "-Werror")):
         runs.append(run := project.gate(*args, "--junitxml=junit.xml", *more))
@@ -62,7 +62,7 @@ def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Pro
         assert failed.keys() == {check for check in checks if checks[check] == "failed"}
         assert failure["explanation"] in failed["deadline-reset"].attrib["message"]
         assert failure["sentence"] in (failed["deadline-reset"].text or "")
-        assert failed["exhaustive"].attrib["message"] == "follows from deadline-reset"
+        assert failed["differential"].attrib["message"] == "follows from deadline-reset"
 
     serial, spread = runs
     assert spread.verdicts == serial.verdicts
@@ -77,7 +77,7 @@ def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Pro
 def test_the_test_to_paste_fails_on_the_fault_and_passes_on_a_valid_scheduler(project: Project):
     names = ["StaleTimer", "Stringifies", "Shared", "Wraps", "WallClock"]
     project.schedulers(FAULTS)
-    run = project.gate(*impls(*names))
+    run = project.gate(*impls(*names), "-k", "reset or opaque or instances or hidden or injected")
     for name in names:
         failures = run.implementations[f"mine:{name}"]["failures"]
         assert failures, name

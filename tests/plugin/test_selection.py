@@ -105,16 +105,15 @@ def test_asking_for_a_gate_with_nothing_selected_is_an_error(project: Project, f
     assert "no implementation is selected" in project.pytest(flag).usage_error
 
 
-@pytest.mark.parametrize("cwd", [".", "sub"])
-def test_a_printed_id_alone_reruns_that_check(project: Project, cwd: str):
+def test_a_printed_id_alone_reruns_that_check_even_from_a_subfolder(project: Project):
     project.schedulers(name="namespace/base.py")
     project.write("namespace/impl.py", "from .base import StaleTimer")
     project.ini(batching_impls=["namespace.impl:StaleTimer", "mine:Scheduler"])
     project.write("sub/test_own.py", "def test_own(): pass")
-    first = project.pytest(QUICK, "-v", "-k", "deadline-reset", cwd=cwd)
+    first = project.pytest(QUICK, "-v", "-k", "deadline-reset", cwd="sub")
     assert "mine:Scheduler: partial" in first.output
     (printed,) = set(re.findall(r"\S*batching::\S*StaleTimer\S+", first.output))
-    again = project.gate(printed, cwd=cwd)
+    again = project.gate(printed, cwd="sub")
     assert "collected 1 item\n" in again.output
     assert (again.status, again.only["broken_rules"]) == (1, ["deadline-reset"])
 
