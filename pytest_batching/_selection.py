@@ -31,7 +31,8 @@ class Choice:
     is_demanded: bool = False
     # A wrong entry point is its package's failure, not a mistake in the command.
     is_registered: bool = False
-    # The checks that node ids name, if they narrow it; and whether those ids were typed.
+    is_by_id: bool = False
+    # The checks that those ids name, if they narrow it.
     only: frozenset[str] | None = None
     saved: list[Saved] | None = None
 
@@ -55,7 +56,9 @@ def select(config: pytest.Config, typed: Typed) -> Selection:
         return Selection(_from_report(config, replay, flagged), replaces_own_tests=True)
     only = bool(config.getoption("batching_only"))
     wanted = flagged + (standing if not typed.has_path or (only and not ids) else [])
-    suite = _unique([*_from_node_ids(ids, [*flagged, *standing], typed), *wanted])
+    by_id = _from_node_ids(ids, [*flagged, *standing], typed)
+    programs = {choice.subject.target for choice in by_id if choice.subject.is_program}
+    suite = _unique([*by_id, *(c for c in wanted if c.subject.target not in programs)])
     return Selection(suite, standing, only or (bool(ids) and not config.args))
 
 
@@ -161,7 +164,8 @@ def _from_node_ids(ids: list[re.Match[str]], chosen: list[Choice], typed: Typed)
         )
         choice = next(known, None) or _named(contract, name, matches[0][0])
         only = frozenset(match[3] for match in matches) if all(m[3] for m in matches) else None
-        choices.append(replace(choice, is_demanded=True, only=only))
+        subject = replace(choice.subject, contract=contract)
+        choices.append(replace(choice, subject=subject, is_demanded=True, is_by_id=True, only=only))
     return choices
 
 

@@ -17,6 +17,7 @@ from batching_conformance._engine.subject import Subject
 from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.target import Import, suggestion
 from pytest_batching import _options
+from pytest_batching._exit_guard import exit_guarded
 from pytest_batching._fixtures import LOADERS
 from pytest_batching._known_failures import known_failures
 from pytest_batching._nodes import Entry, SuitePlugin
@@ -91,6 +92,7 @@ def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> l
         config.args = []
     config.pluginmanager.register(SuitePlugin(entries, progress), "batching-suite")
     if not is_xdist_worker:
+        resources.enter_context(exit_guarded())
         verdicts = VerdictPlugin(entries, settings, typed)
         config.pluginmanager.register(verdicts, "batching-verdicts")
         config.pluginmanager.register(
@@ -126,7 +128,10 @@ def _by_contract(choice: Choice, conditions: Conditions) -> list[tuple[Choice, s
         subjects = subjects_in(choice.subject, conditions)
     except Unusable as error:
         return [(choice, str(error).strip())]
-    return [(replace(choice, subject=subject), None) for subject in subjects]
+    if not choice.is_by_id:
+        return [(replace(choice, subject=subject), None) for subject in subjects]
+    is_spoken = choice.subject in subjects
+    return [(choice, None if is_spoken else f"it offers no {choice.subject.contract}")]
 
 
 def _open(entry: Entry) -> None:
@@ -141,8 +146,7 @@ def _open(entry: Entry) -> None:
 
 def _check_all_is_used(entries: Sequence[Entry], settings: Settings) -> None:
     for entry in entries:
-        siblings = [e.gate for e in entries if e.gate.subject.name == entry.gate.subject.name]
-        checks = [check for gate in siblings for check in gate.check_ids]
+        checks = entry.gate.check_ids
         for check in sorted((entry.choice.only or frozenset()).difference(checks)):
             if entry.gate.load_error is None:
                 hint = suggestion(check, checks) or "--collect-only lists them"

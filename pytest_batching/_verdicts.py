@@ -63,7 +63,7 @@ class VerdictPlugin:
         missing = [check for check in entry.wanted if ids[check] not in self._outcomes]
         unseen = [check for check in missing if ids[check] not in self._cut_short]
         dropped = [check for check in unseen if not self._typed.leaves_out(gate.subject, check)]
-        lapses = [gate.load_error] if gate.load_error else []
+        lapses = [gate.load_error] if gate.load_error and not outcomes else []
         for how, words in _CUT_SHORT.items():
             if checks := [check for check in missing if self._cut_short.get(ids[check]) == how]:
                 lapses.append(f"{words}: {some(checks)}")

@@ -100,7 +100,8 @@ def _read_json(path: Path) -> Any:
 def _subject(saved: Any) -> Subject:
     is_program = "command" in saved
     name, target = saved["name"], saved["command" if is_program else "target"]
-    require(isinstance(name, str) and isinstance(target, str), "a name in it is not text")
+    are_names = all(isinstance(text, str) and text.isprintable() for text in (name, target))
+    require(are_names and bool(name and target.strip()), "a name in it is not a line of text")
     subject = Subject(one_of(saved["contract"], KINDS), name, target, is_program)
     require(not is_program or bool(subject.kind.contract().wire), "no program has that contract")
     return subject

@@ -36,7 +36,7 @@ def _broken(verdict: Verdict) -> str:
 
 def _section(verdict: Verdict) -> Iterator[str]:
     yield f"## {_code(verdict.subject.name)} ({verdict.subject.contract}): {verdict.word}"
-    yield "\n".join(f"- {_text(line)}" for line in remarks(verdict))
+    yield "\n".join(_bullet(line) for line in remarks(verdict))
     yield from (_fenced(error) for error in verdict.errors if "\n" in error)
     for finding in verdict.findings:
         yield f"### {finding.rule}"
@@ -47,6 +47,11 @@ def _section(verdict: Verdict) -> Iterator[str]:
         yield "<details><summary>A test to paste</summary>"
         yield _fenced(test_to_show(finding), "python")
         yield "</details>"
+
+
+def _bullet(remark: str) -> str:
+    text = remark.lstrip()
+    return f"{remark.removesuffix(text)}- {_text(text)}"
 
 
 def _text(text: str) -> str:

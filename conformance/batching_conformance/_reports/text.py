@@ -73,7 +73,8 @@ def remarks(verdict: Verdict) -> list[str]:
         lines.append(f"{finding.rule}: {finding.explanation}")
         if followers := verdict.followers(finding.rule):
             lines.append(f"  the failure of {some(followers)} follows from {finding.rule}")
-    lines += [error.partition("\n")[0] for error in verdict.errors]
+    # An item's error is told in full by the item. A lapse has no item.
+    lines += [e if e in verdict.lapses else e.partition("\n")[0] for e in verdict.errors]
     lines += [f"known failure {rule}: {why}" for rule, why in verdict.known_failures.items()]
     if verdict.unjudged:
         lines.append(f"not applicable: {', '.join(verdict.unjudged)}")

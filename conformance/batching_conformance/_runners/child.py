@@ -131,7 +131,7 @@ class Child:
         except subprocess.TimeoutExpired:
             return "closed its output"
         if status >= 0:
-            return f"exited with status {status}"
+            return f"exited with status {status} instead of answering"
         name = next((known.name for known in signal.Signals if known == -status), -status)
         return f"was killed by signal {name} ({signal.strsignal(-status)})"
 

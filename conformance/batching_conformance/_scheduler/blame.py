@@ -129,7 +129,7 @@ def _rule_of_symptom(found: Found, lab: Lab[Trace]) -> str:
     if mismatch.aspect == "type":
         return _rule_of_wrong_type(mismatch, lab)
     if _has_empty_flush(trace):
-        return _rule_of_empty_flush(found)
+        return _rule_of_empty_flush(found, lab)
     if mismatch.method == FLUSH_DUE and mismatch.is_timing:
         return _rule_of_mistimed_poll(found, lab)
     earlier = _earlier_flushes(trace) or _earlier_emissions(trace)
@@ -159,11 +159,15 @@ def _rule_of_wrong_type(mismatch: Mismatch, lab: Lab[Trace]) -> str:
     return "returns-list" if elsewhere and elsewhere.mismatch.aspect == "type" else "empty-flush"
 
 
-def _rule_of_empty_flush(found: Found) -> str:
-    """A batch that comes out twice was not cleared by the call that first emitted it."""
-    emissions = _earlier_emissions(found.case)
-    if found.mismatch.aspect == "contents" and not found.mismatch.pending and emissions:
+def _rule_of_empty_flush(found: Found, lab: Lab[Trace]) -> str:
+    mismatch, emissions = found.mismatch, _earlier_emissions(found.case)
+    # A batch that comes out twice was not cleared by the call that first emitted it.
+    if mismatch.aspect == "contents" and not mismatch.pending and emissions:
         return _RULE_OF_METHOD[emissions[-1]]
+    if mismatch.aspect == "aborted" and weigh(found.case) == 1:
+        with_a_request = lab.test(Trace(((2, 10),), (add(0, "a"), (0, mismatch.method, None, 0))))
+        if with_a_request is not None and with_a_request.mismatch.aspect == "aborted":
+            return _RULE_OF_METHOD[mismatch.method]
     return "empty-flush"
 
 

@@ -14,6 +14,7 @@ from batching_conformance._scheduler.trace import (
     ADD,
     FLUSH_ALL,
     FLUSH_DUE,
+    LEAP,
     WALL_MOVES,
     Loop,
     Trace,
@@ -21,6 +22,9 @@ from batching_conformance._scheduler.trace import (
 )
 
 Found = Counterexample[Trace]
+
+_ADDS_WHEN_OVERDUE = Trace(((8, 10),), (add(0, "a"), add(10, "b"), add(400, "c")))
+_WAITS_IN_REAL_TIME = Trace(((2, 10),), (add(0, "a"), (0, LEAP, 1.0, 0), flush_due(0)))
 
 
 def _is_mistimed_poll(mismatch: Mismatch) -> bool:
@@ -59,7 +63,7 @@ def _excuse_size(found: Found, lab: Lab[Trace]) -> bool:
     if mismatch.method != ADD or not (mismatch.is_timing or _is_short_batch(mismatch)):
         return False
     nearly_full = len(mismatch.pending) >= found.case.limits[mismatch.call[3]][0] - 1
-    return nearly_full or not _is_overdue(found)
+    return nearly_full or not _is_overdue(found) or not lab.test(_ADDS_WHEN_OVERDUE)
 
 
 def _excuse_timed_add(found: Found, lab: Lab[Trace]) -> bool:
@@ -71,6 +75,13 @@ def _excuse_timed_add(found: Found, lab: Lab[Trace]) -> bool:
 
 def _excuse_deadline(found: Found, lab: Lab[Trace]) -> bool:
     return _is_mistimed_poll(found.mismatch) and _a_lone_request_fares_alike(found, lab)
+
+
+def _excuse_wall_clock(found: Found, lab: Lab[Trace]) -> bool:
+    """A wait that is counted in real time ends early or late, at the machine's pace."""
+    if not _is_mistimed_poll(found.mismatch) or not lab.test(_WAITS_IN_REAL_TIME):
+        return False
+    return found.mismatch.aspect == "early" or _a_lone_request_fares_alike(found, lab)
 
 
 def _excuse_later_arrivals(found: Found, lab: Lab[Trace]) -> bool:
@@ -162,7 +173,8 @@ OPAQUE_IDS = Relaxation[Trace](
     narrow=lambda trace: traits.with_plain_ids(trace, lambda name: isinstance(name, Odd)),
 )
 INJECTED_CLOCK = Relaxation[Trace](
-    "wall clocks neither leap nor are waited for",
+    "wall clocks do not leap, and a wait that is counted in real time is not judged",
+    excuses=_excuse_wall_clock,
     narrow=lambda trace: traits.without(trace, lambda call: call[1] in WALL_MOVES),
 )
 BATCH_OWNERSHIP = Relaxation[Trace](
