@@ -8,11 +8,7 @@ import pytest
 
 from batching_conformance._engine.subject import Subject
 from batching_conformance._registry import KINDS
-from batching_conformance._runners.target import suggestion
-from batching_conformance._text import printable
-
-_RULE_AND_REASON = re.compile(r"([\w-]*)[\s:#=,;-]*(.*)", re.DOTALL)
-_SECOND_RULE = re.compile(r"[\w-]+\s*,\s*([\w-]+)")
+from batching_conformance._text import printable, suggestion
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,6 @@ def known_failures(
     """For each implementation, its accepted rules with their reasons."""
     accepted: dict[Subject, dict[str, str]] = {subject: {} for subject in subjects}
     for entry in _entries(config):
-        _check_rule_exists(entry)
         named = [s for s in subjects if entry.implementation in (None, s.name, s.target, s.node_id)]
         concerned = [(s, rule) for s in named if (rule := s.kind.contract().rule(entry.rule))]
         if entry.must_apply and not concerned:
@@ -52,7 +47,6 @@ def known_failures(
 def _entries(config: pytest.Config) -> Iterator[_Entry]:
     for line in config.getini("batching_xfail"):
         entry = _parse(line, f"batching_xfail = {line}", must_apply=False)
-        _check_rule_exists(entry)
         if not entry.reason:
             raise pytest.UsageError(f"{entry.origin}: give a reason after the rule")
         yield entry
@@ -61,25 +55,29 @@ def _entries(config: pytest.Config) -> Iterator[_Entry]:
 
 
 def _parse(text: str, origin: str, must_apply: bool) -> _Entry:
-    # A reason may hold :: too, so a line that starts with a rule has no implementation before it.
-    first_word = re.split(r":?\s", text.strip())[0]
-    is_bare = "::" not in text or ("::" not in first_word and _is_rule(first_word))
-    pieces = re.match(r"((?:batching[\w-]*::)?.*?)::(.*)", text.strip(), re.DOTALL)
-    implementation, rest = (None, text.strip()) if is_bare or not pieces else pieces.groups()
-    match = _RULE_AND_REASON.fullmatch(rest)
-    assert match is not None
-    if _is_rule(match[2].strip()) or ((more := _SECOND_RULE.match(rest)) and _is_rule(more[1])):
+    implementation, rest = _split(text.strip())
+    rule, reason = _rule_and_reason(rest)
+    if not _is_rule(rule):
+        rules = [known.id for kind in KINDS.values() for known in kind.contract().rules]
+        hint = suggestion(rule, rules) or "write RULE or IMPL::RULE, with one rule's id"
+        raise pytest.UsageError(f"{origin}: unknown rule {rule!r}; {hint}")
+    if _is_rule(reason) or (rest.startswith(f"{rule},") and _is_rule(_rule_and_reason(reason)[0])):
         raise pytest.UsageError(f"{origin}: give each rule an entry of its own")
-    reason = printable(match[2]) or ("given on the command line" if must_apply else "")
-    return _Entry(implementation, match[1], reason, origin, must_apply)
+    reason = printable(reason) or ("given on the command line" if must_apply else "")
+    return _Entry(implementation, rule, reason, origin, must_apply)
+
+
+def _split(text: str) -> tuple[str | None, str]:
+    """A name and a reason may both hold ::, so split where a rule first begins."""
+    starts = [0, *(colons.end() for colons in re.finditer("::", text))]
+    start = next((n for n in starts if _is_rule(_rule_and_reason(text[n:])[0])), starts[-1])
+    return text[: start - 2] if start else None, text[start:]
+
+
+def _rule_and_reason(text: str) -> tuple[str, str]:
+    rule, *reason = re.split(r"(?:[\s#=,;]|:(?!:))[\s:#=,;-]*", text, maxsplit=1)
+    return rule, "".join(reason)
 
 
 def _is_rule(word: str) -> bool:
     return any(kind.contract().rule(word) for kind in KINDS.values())
-
-
-def _check_rule_exists(entry: _Entry) -> None:
-    if not _is_rule(entry.rule):
-        rules = [rule.id for kind in KINDS.values() for rule in kind.contract().rules]
-        hint = suggestion(entry.rule, rules) or "write RULE or IMPL::RULE, with one rule's id"
-        raise pytest.UsageError(f"{entry.origin}: unknown rule {entry.rule!r}; {hint}")

@@ -10,8 +10,8 @@ from typing import Any
 import pytest
 
 from batching_conformance._engine.gate import LOAD, Gate
+from batching_conformance._engine.outcome import Finding, Outcome
 from batching_conformance._reports.text import failure_text, headline
-from batching_conformance._reports.verdict import Finding, Outcome
 from pytest_batching._progress import Progress
 from pytest_batching._selection import Choice
 
@@ -20,7 +20,7 @@ _REPORT_ATTRIBUTE = "batching_outcome"
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChosenGate:
     choice: Choice
     gate: Gate[Any]
 
@@ -38,8 +38,8 @@ def outcome_of(report: pytest.TestReport) -> Outcome | None:
 
 
 class SuitePlugin:
-    def __init__(self, entries: Sequence[Entry], progress: Progress) -> None:
-        self._entries, self._progress = entries, progress
+    def __init__(self, gates: Sequence[ChosenGate], progress: Progress) -> None:
+        self._gates, self._progress = gates, progress
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -61,41 +61,43 @@ class SuitePlugin:
         return report
 
     def _contracts(self, session: pytest.Session) -> Iterator["ContractSuite"]:
-        for prefix in dict.fromkeys(e.gate.subject.kind.node_prefix for e in self._entries):
+        for prefix in dict.fromkeys(e.gate.subject.kind.node_prefix for e in self._gates):
             yield ContractSuite.from_parent(
                 session,
                 name=prefix,
                 nodeid=prefix,
-                path=session.config.rootpath / prefix,
-                entries=[e for e in self._entries if e.gate.subject.kind.node_prefix == prefix],
+                path=session.config.rootpath,  # one that exists, since --nf looks at it
+                gates=[e for e in self._gates if e.gate.subject.kind.node_prefix == prefix],
                 progress=self._progress,
             )
 
 
 class ContractSuite(pytest.Collector):
-    def __init__(self, *, entries: Sequence[Entry], progress: Progress, **node: Any) -> None:
+    def __init__(self, *, gates: Sequence[ChosenGate], progress: Progress, **node: Any) -> None:
         super().__init__(**node)
-        self._entries, self._progress = entries, progress
+        self._gates, self._progress = gates, progress
 
     def collect(self) -> Iterator["Implementation"]:
-        for entry in self._entries:
-            name = entry.gate.subject.name
-            yield Implementation.from_parent(self, name=name, entry=entry, progress=self._progress)
+        for chosen in self._gates:
+            name = chosen.gate.subject.name
+            yield Implementation.from_parent(
+                self, name=name, chosen=chosen, progress=self._progress
+            )
 
 
 class Implementation(pytest.Collector):
-    def __init__(self, *, entry: Entry, progress: Progress, **node: Any) -> None:
+    def __init__(self, *, chosen: ChosenGate, progress: Progress, **node: Any) -> None:
         super().__init__(**node)
-        self._entry, self._progress = entry, progress
+        self._chosen, self._progress = chosen, progress
 
     def collect(self) -> Iterator["CheckItem"]:
-        for check in self._entry.wanted:
+        for check in self._chosen.wanted:
             yield CheckItem.from_parent(
-                self, name=check, gate=self._entry.gate, progress=self._progress
+                self, name=check, gate=self._chosen.gate, progress=self._progress
             )
 
     def teardown(self) -> None:
-        self._entry.gate.close()
+        self._chosen.gate.close()
 
 
 class CheckItem(pytest.Item):
@@ -133,7 +135,11 @@ class CheckItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         # Not the end of the node id, or -v would print each dot in it as ::.
-        return self.path, 0, f"{self._gate.subject.name}: {self.name}"
+        return (
+            self.path / self._gate.subject.kind.node_prefix,
+            0,
+            f"{self._gate.subject.name}: {self.name}",
+        )
 
 
 def _fail_in_the_test_to_paste(finding: Finding) -> None:

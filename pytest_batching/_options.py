@@ -1,6 +1,7 @@
 """The command-line options, the form of our node ids, and the ini keys."""
 
 import re
+from typing import Any
 
 import pytest
 
@@ -9,15 +10,16 @@ from batching_conformance._registry import EFFORTS, KINDS
 BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
 # From a subfolder, pytest prints an id with ../ before it.
 NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
-_NOUNS = {
-    "scheduler": "a scheduler",
-    "simulator": "a simulator",
-    "async": "an asyncio batcher's adapter",
-}
+# Filled as they are added, since a conftest may have a --batching-something of its own.
+_FLAGS: dict[str, None] = {}
 
 
 def add_options(parser: pytest.Parser) -> None:
-    option = parser.getgroup("batching", "conformance of request batchers").addoption
+    group = parser.getgroup("batching", "conformance of request batchers")
+
+    def option(flag: str, **attributes: Any) -> None:
+        _FLAGS[flag] = None
+        group.addoption(flag, **attributes)
 
     def repeatable(flag: str, metavar: str, help: str) -> None:
         option(flag, action="append", metavar=metavar, help=f"{help} (repeatable)")
@@ -27,7 +29,7 @@ def add_options(parser: pytest.Parser) -> None:
 
     for kind in KINDS.values():
         forms = "module:attr, path/file.py:attr or an entry point's name"
-        repeatable(kind.flag, "TARGET", f"Check {_NOUNS[kind.name]}: {forms}")
+        repeatable(kind.flag, "TARGET", f"Check {kind.noun}: {forms}")
     repeatable("--batching-cmd", "COMMAND", "Check a program that speaks the JSON Lines protocol")
     switch("--batching-all", "Check every implementation that an entry point registers")
     switch("--batching-list", "List the registered implementations, and exit")
@@ -36,7 +38,7 @@ def add_options(parser: pytest.Parser) -> None:
         "--batching-effort",
         choices=EFFORTS,
         help="How hard to search: quick is about 10,000 calls, for slow implementations, and "
-        "thorough is some twenty times the default. Default: gate",
+        "thorough is for a nightly job. Default: gate",
     )
     option("--batching-seed", type=int, metavar="N", help="Seed of the generated cases. Default: 0")
     option(
@@ -71,8 +73,4 @@ def add_options(parser: pytest.Parser) -> None:
 
 def flags_in_effect(config: pytest.Config) -> list[str]:
     """Every option defaults to None, so that an unused plugin can tell that it is."""
-    return [
-        f"--{name.replace('_', '-')}"
-        for name, value in vars(config.option).items()
-        if name.startswith("batching_") and value is not None
-    ]
+    return [flag for flag in _FLAGS if config.getoption(flag) is not None]

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from batching_conformance._engine.replay import Saved
 from batching_conformance._engine.subject import Subject
 from batching_conformance._registry import KINDS
-from batching_conformance._reports.json_report import Saved, read_saved
+from batching_conformance._reports.saved import read_saved
 from batching_conformance._runners.program import split_command
-from batching_conformance._runners.target import Import, suggestion
-from batching_conformance._text import describe
+from batching_conformance._runners.target import Import
+from batching_conformance._text import describe, suggestion
 from pytest_batching import _entry_points
 from pytest_batching._options import BY_PREFIX, NODE_ID
 from pytest_batching._typed import Typed

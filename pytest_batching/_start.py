@@ -15,12 +15,13 @@ from batching_conformance._engine.launch import runner_for, subjects_in
 from batching_conformance._engine.sampling import Sampler
 from batching_conformance._engine.subject import Subject
 from batching_conformance._runners.base import Conditions
-from batching_conformance._runners.target import Import, suggestion
+from batching_conformance._runners.target import Import
+from batching_conformance._text import suggestion
 from pytest_batching import _options
 from pytest_batching._exit_guard import exit_guarded
 from pytest_batching._fixtures import LOADERS
 from pytest_batching._known_failures import known_failures
-from pytest_batching._nodes import Entry, SuitePlugin
+from pytest_batching._nodes import ChosenGate, SuitePlugin
 from pytest_batching._progress import Progress
 from pytest_batching._selection import Choice, Selection, select
 from pytest_batching._settings import Settings, read_settings
@@ -33,19 +34,22 @@ def start(config: pytest.Config) -> None:
     typed = read_typed(config)
     selection = select(config, typed)
     if selection.suite:
-        entries = _start_suite(config, selection, typed)
+        gates = _start_suite(config, selection, typed)
     else:
-        entries = []
+        gates = []
         _refuse_idle_flags(config, selection, typed)
-    gates = {entry.gate.subject: entry.gate for entry in entries}
+    by_subject = {chosen.gate.subject: chosen.gate for chosen in gates}
     loaders: dict[str, Callable[[], Any]] = {
         choice.subject.name: partial(
-            _load_for_fixture, config, choice.subject, gates.get(choice.subject)
+            _load_for_fixture, config, choice.subject, by_subject.get(choice.subject)
         )
-        for choice in selection.suite or selection.standing
-        if choice.subject.contract == "scheduler" and not choice.subject.is_program
+        for choice in _python_schedulers(selection.suite) or _python_schedulers(selection.standing)
     }
     config.stash[LOADERS] = loaders
+
+
+def _python_schedulers(choices: Sequence[Choice]) -> list[Choice]:
+    return [c for c in choices if c.subject.contract == "scheduler" and not c.subject.is_program]
 
 
 def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: Typed) -> None:
@@ -58,7 +62,7 @@ def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: Typed
         raise pytest.UsageError(f"{idle[0]}: no implementation is selected; {hint}")
 
 
-def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> list[Entry]:
+def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> list[ChosenGate]:
     settings, is_xdist_worker = read_settings(config), hasattr(config, "workerinput")
     runs_checks = not (config.pluginmanager.has_plugin("dsession") or typed.runs_nothing)
     resources = contextlib.ExitStack()
@@ -79,35 +83,33 @@ def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> l
         settings.run.effort, settings.run.seed, lambda: draws().recipes(), settings.traffic
     )
     conditions = Conditions(str(config.invocation_params.dir), settings.timeout, progress.tick)
-    entries: list[Entry] = []
-    for entry in _entries(config, selection.suite, settings, sampler, conditions):
-        resources.callback(entry.gate.close)
-        _open(entry)
+    gates: list[ChosenGate] = []
+    for chosen in _gates(config, selection.suite, settings, sampler, conditions):
+        resources.callback(chosen.gate.close)
+        _open(chosen)
         # One worker at a time: the others start again when their turn comes.
-        if entries or not runs_checks:
-            entry.gate.close()
-        entries.append(entry)
-    _check_all_is_used(entries, settings)
+        if gates or not runs_checks:
+            chosen.gate.close()
+        gates.append(chosen)
+    _check_all_is_used(gates, settings)
     if selection.replaces_own_tests:
         config.args = []
-    config.pluginmanager.register(SuitePlugin(entries, progress), "batching-suite")
+    config.pluginmanager.register(SuitePlugin(gates, progress), "batching-suite")
     if not is_xdist_worker:
         resources.enter_context(exit_guarded())
-        verdicts = VerdictPlugin(entries, settings, typed)
+        verdicts = VerdictPlugin(gates, settings, typed)
         config.pluginmanager.register(verdicts, "batching-verdicts")
-        config.pluginmanager.register(
-            SummaryPlugin(entries, settings, verdicts), "batching-summary"
-        )
-    return entries
+        config.pluginmanager.register(SummaryPlugin(gates, settings, verdicts), "batching-summary")
+    return gates
 
 
-def _entries(
+def _gates(
     config: pytest.Config,
     choices: Sequence[Choice],
     settings: Settings,
     sampler: Sampler,
     conditions: Conditions,
-) -> Iterator[Entry]:
+) -> Iterator[ChosenGate]:
     expanded = [pair for choice in choices for pair in _by_contract(choice, conditions)]
     accepted = known_failures(config, [choice.subject for choice, _ in expanded])
     for choice, error in expanded:
@@ -116,8 +118,9 @@ def _entries(
         gate: Gate[Any] = Gate(
             subject, runner, sampler, settings.timeout, accepted[subject], choice.saved
         )
-        gate.load_error = error
-        yield Entry(choice, gate)
+        if error is not None:
+            gate.refuse(error)
+        yield ChosenGate(choice, gate)
 
 
 def _by_contract(choice: Choice, conditions: Conditions) -> list[tuple[Choice, str | None]]:
@@ -134,26 +137,26 @@ def _by_contract(choice: Choice, conditions: Conditions) -> list[tuple[Choice, s
     return [(choice, None if is_spoken else f"it offers no {choice.subject.contract}")]
 
 
-def _open(entry: Entry) -> None:
+def _open(chosen: ChosenGate) -> None:
     try:
-        if entry.gate.load_error is None:
-            entry.gate.open()
+        if chosen.gate.load_error is None:
+            chosen.gate.open()
     except NotFound as error:
-        if not entry.choice.is_registered:
-            raise pytest.UsageError(f"{entry.choice.origin}: {error}") from None
-        entry.gate.load_error = f"its entry point names {entry.gate.subject.target}, but {error}"
+        if not chosen.choice.is_registered:
+            raise pytest.UsageError(f"{chosen.choice.origin}: {error}") from None
+        chosen.gate.refuse(f"its entry point names {chosen.gate.subject.target}, but {error}")
 
 
-def _check_all_is_used(entries: Sequence[Entry], settings: Settings) -> None:
-    for entry in entries:
-        checks = entry.gate.check_ids
-        for check in sorted((entry.choice.only or frozenset()).difference(checks)):
-            if entry.gate.load_error is None:
+def _check_all_is_used(gates: Sequence[ChosenGate], settings: Settings) -> None:
+    for chosen in gates:
+        checks = chosen.gate.check_ids
+        for check in sorted((chosen.choice.only or frozenset()).difference(checks)):
+            if chosen.gate.load_error is None:
                 hint = suggestion(check, checks) or "--collect-only lists them"
                 raise pytest.UsageError(
-                    f"{entry.gate.subject.node_id} has no check {check}; {hint}"
+                    f"{chosen.gate.subject.node_id} has no check {check}; {hint}"
                 )
-    if settings.traffic and not any(entry.gate.contract.traffic for entry in entries):
+    if settings.traffic and not any(chosen.gate.contract.traffic for chosen in gates):
         raise pytest.UsageError(
             "--batching-trace is for schedulers and simulators; none is selected"
         )

@@ -7,7 +7,7 @@ import pytest
 
 from batching_conformance._reports.text import finding_text, remarks, verdict_line
 from batching_conformance._text import printable
-from pytest_batching._nodes import Entry, outcome_of
+from pytest_batching._nodes import ChosenGate, outcome_of
 from pytest_batching._progress import QUICK_HINT, SLOW_SECONDS
 from pytest_batching._settings import Settings
 from pytest_batching._verdicts import VerdictPlugin
@@ -16,14 +16,14 @@ _COLOURS = {"conforms": "green", "known-failures": "yellow", "partial": "yellow"
 
 
 class SummaryPlugin:
-    def __init__(self, entries: Sequence[Entry], settings: Settings, run: VerdictPlugin) -> None:
-        self._entries, self._settings, self._run = entries, settings, run
+    def __init__(self, gates: Sequence[ChosenGate], settings: Settings, run: VerdictPlugin) -> None:
+        self._gates, self._settings, self._run = gates, settings, run
         self._failed: list[pytest.TestReport] = []
         self._seconds = 0.0
 
     def pytest_report_header(self) -> str:
-        run, where = self._settings.run, ", in process" * self._settings.in_process
-        names = ", ".join(dict.fromkeys(entry.gate.subject.name for entry in self._entries))
+        run, where = self._settings.run, ", in process" if self._settings.in_process else ""
+        names = ", ".join(dict.fromkeys(chosen.gate.subject.name for chosen in self._gates))
         return printable(f"batching: {names} (effort {run.effort}, seed {run.seed}{where})")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -66,7 +66,7 @@ class SummaryPlugin:
                 terminal.write_line(f"  {remark}")
         for problem in self._run.unwritten:
             terminal.write_line(problem, red=True)
-        is_slow = self._seconds > SLOW_SECONDS * len(self._entries)
+        is_slow = self._seconds > SLOW_SECONDS * len(self._gates)
         if is_slow and self._settings.run.effort == "gate":
             terminal.write_line(f"The checks took {self._seconds:.0f} s; {QUICK_HINT}.")
 

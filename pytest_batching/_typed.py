@@ -29,7 +29,8 @@ class Typed:
     last_failed: frozenset[str] | None
     # An option such as --collect-only, after which no check is expected to run.
     runs_nothing: bool
-    stepwise: bool
+    # Whether --sw starts after the test that failed last time.
+    resumes: bool
 
     def has_flag(self, flag: str) -> bool:
         return any(word.partition("=")[0] == flag for word in self.words)
@@ -49,7 +50,7 @@ class Typed:
         node_id = f"{subject.node_id}::{check}"
         names = [name.lower() for name in (subject.kind.node_prefix, subject.name, check)]
         return (
-            self.stepwise
+            self.resumes
             or node_id.startswith(self.deselected)
             or (self.last_failed is not None and node_id not in self.last_failed)
             or not _holds(self.keyword, lambda word: any(word.lower() in name for name in names))
@@ -83,7 +84,7 @@ def read_typed(config: pytest.Config) -> Typed:
         tuple(known.deselect),
         _last_failed(config) if known.lf else None,
         bool(known.idle),
-        known.sw,
+        known.sw and _has_stepwise_state(config),
     )
 
 
@@ -91,6 +92,12 @@ def _last_failed(config: pytest.Config) -> frozenset[str] | None:
     cache = getattr(config, "cache", None)
     ids = frozenset(cache.get("cache/lastfailed", {}) if cache else ())
     return ids if ids or config.getoption("last_failed_no_failures") == "none" else None
+
+
+def _has_stepwise_state(config: pytest.Config) -> bool:
+    cache = getattr(config, "cache", None)
+    state = cache.get("cache/stepwise", None) if cache else None
+    return bool(state.get("last_failed") if isinstance(state, dict) else state)
 
 
 def _holds(expression: str, matches: Callable[[str], bool]) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Generator, Sequence
 
 import pytest
 
+from batching_conformance._engine.outcome import Outcome
 from batching_conformance._reports.files import write_report
-from batching_conformance._reports.text import some
-from batching_conformance._reports.verdict import Outcome, Verdict
-from pytest_batching._nodes import Entry, outcome_of
+from batching_conformance._reports.text import abridged
+from batching_conformance._reports.verdict import Verdict
+from pytest_batching._nodes import ChosenGate, outcome_of
 from pytest_batching._settings import Settings
 from pytest_batching._typed import Typed
 
@@ -18,8 +19,8 @@ _CUT_SHORT = {"skipped": "skipped, which is no pass", "failed": "ended in an err
 class VerdictPlugin:
     """Under xdist it lives in the controller, which sees every report and runs no check."""
 
-    def __init__(self, entries: Sequence[Entry], settings: Settings, typed: Typed) -> None:
-        self._entries, self._settings, self._typed = entries, settings, typed
+    def __init__(self, gates: Sequence[ChosenGate], settings: Settings, typed: Typed) -> None:
+        self._gates, self._settings, self._typed = gates, settings, typed
         self._outcomes: dict[str, Outcome] = {}
         # For an item that ended without an outcome of ours: "skipped" or "failed".
         self._cut_short: dict[str, str] = {}
@@ -43,7 +44,7 @@ class VerdictPlugin:
             return (yield)
         was_stopped = session.exitstatus not in (*_LOOKS_GREEN, pytest.ExitCode.TESTS_FAILED)
         was_stopped |= bool(session.shouldfail or session.shouldstop)
-        self.verdicts = [self._verdict(entry, was_stopped) for entry in self._entries]
+        self.verdicts = [self._verdict(chosen, was_stopped) for chosen in self._gates]
         self._write_reports()
         is_red = was_stopped or self.unwritten or any(v.word == "fails" for v in self.verdicts)
         try:
@@ -56,24 +57,24 @@ class VerdictPlugin:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         return None
 
-    def _verdict(self, entry: Entry, was_stopped: bool) -> Verdict:
-        gate = entry.gate
+    def _verdict(self, chosen: ChosenGate, was_stopped: bool) -> Verdict:
+        gate = chosen.gate
         ids = {check: f"{gate.subject.node_id}::{check}" for check in gate.check_ids}
         outcomes = [self._outcomes[node] for node in ids.values() if node in self._outcomes]
-        missing = [check for check in entry.wanted if ids[check] not in self._outcomes]
+        missing = [check for check in chosen.wanted if ids[check] not in self._outcomes]
         unseen = [check for check in missing if ids[check] not in self._cut_short]
         dropped = [check for check in unseen if not self._typed.leaves_out(gate.subject, check)]
         lapses = [gate.load_error] if gate.load_error and not outcomes else []
         for how, words in _CUT_SHORT.items():
             if checks := [check for check in missing if self._cut_short.get(ids[check]) == how]:
-                lapses.append(f"{words}: {some(checks)}")
+                lapses.append(f"{words}: {abridged(checks)}")
         if dropped and not was_stopped:
             lapses.append(
-                f"left out by addopts, a conftest or a plugin: {some(dropped)}; only -k, -m, "
+                f"left out by addopts, a conftest or a plugin: {abridged(dropped)}; only -k, -m, "
                 "--deselect, --lf or ids typed on the command line may narrow the suite"
             )
-        if entry.choice.is_demanded and not (
-            outcomes or lapses or was_stopped or self._sibling_ran(entry)
+        if chosen.choice.is_demanded and not (
+            outcomes or lapses or was_stopped or self._sibling_ran(chosen)
         ):
             lapses.append("it was selected, but none of its checks ran")
         return Verdict(
@@ -84,13 +85,13 @@ class VerdictPlugin:
             gate.accepted,
             gate.scope.not_applicable,
             gate.scope.notes,
-            is_replay=entry.choice.saved is not None,
+            is_replay=chosen.choice.saved is not None,
         )
 
-    def _sibling_ran(self, entry: Entry) -> bool:
+    def _sibling_ran(self, chosen: ChosenGate) -> bool:
         """One flag selects a program under each contract that it speaks."""
-        name = entry.gate.subject.name
-        return entry.gate.subject.is_program and any(
+        name = chosen.gate.subject.name
+        return chosen.gate.subject.is_program and any(
             f"::{name}::" in node for node in self._outcomes
         )
 

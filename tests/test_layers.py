@@ -46,5 +46,11 @@ def test_no_part_of_the_kit_reaches_into_a_contract(part):
     assert folders & set(CONTRACTS) <= {part}
 
 
+@pytest.mark.parametrize(("part", "above"), [("_runners", "_engine"), ("_engine", "_reports")])
+def test_reports_rest_on_the_engine_and_the_engine_on_runners(part, above):
+    modules = imports_in(f"conformance/batching_conformance/{part}")
+    assert not [module for module in modules if {above, "_reports"} & set(module.split("."))]
+
+
 def test_the_plugin_knows_no_contract():
     assert not [m for m in imports_in("pytest_batching") if set(m.split(".")) & set(CONTRACTS)]

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from batching_conformance._text import describe, printable
 
-# A driver writes the step it has reached to pulse[0]. It is shared memory, so the step is known
+# A driver writes the step it has reached to pulse[STEP]. It is shared memory, so the step is known
 # even after a crash, and a slow implementation can be told from a hung one.
 Pulse = MutableSequence[int]
+STEP, CASE, IMPORTS = range(3)
 
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -39,8 +40,11 @@ class Abort(NamedTuple):
 
     @property
     def details(self) -> str:
-        output = self.output and f"its output ended with:\n{self.output}"
-        return "\n".join(filter(None, (self.where, output)))
+        return with_output(self.where, self.output)
+
+
+def with_output(text: str, output: str) -> str:
+    return f"{text}\nits output ended with:\n{output}".strip() if output else text
 
 
 def abort_from(error: BaseException) -> Abort:

@@ -55,6 +55,14 @@ class _StandIn:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
+    def __reduce__(self) -> tuple[Callable[[str], Any], tuple[str]]:
+        """Copied or pickled, it is the same clock again, as a built-in would be."""
+        return _clock_named, (self._real.__name__,)
+
+
+def _clock_named(name: str) -> Any:
+    return getattr(time, name)
+
 
 def _read_ns(real: Callable[[], int]) -> int:
     reading, steering = real() + _State.leapt_ns, _State.steering
@@ -114,8 +122,12 @@ def _rebind(old: Sequence[object], new: Sequence[object]) -> None:
     for holder in holders:
         if type(holder) is CellType:
             holder.cell_contents = swap[id(holder.cell_contents)]
+        elif type(holder) is staticmethod:
+            staticmethod.__init__(holder, swap[id(holder.__func__)])  # type: ignore[arg-type]
         elif type(holder) is dict:
             holder.update(swapped(holder))
+        elif type(holder).__dictoffset__ and not issubclass(type(holder), type):
+            vars(holder).update(swapped(vars(holder)))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ class Kind(NamedTuple):
     """A contract's public names, and the folder that defines it."""
 
     name: str
+    noun: str
     flag: str
     node_prefix: str
     entry_point_group: str
@@ -23,9 +24,12 @@ class Kind(NamedTuple):
 
 # fmt: off
 KINDS = {kind.name: kind for kind in (
-    Kind("scheduler", "--batching-impl", "batching", "pytest_batching.schedulers", "_scheduler"),
-    Kind("simulator", "--batching-sim", "batching-sim", "pytest_batching.simulators", "_simulator"),
-    Kind("async", "--batching-async", "batching-async", "pytest_batching.async_batchers", "_async"),
+    Kind("scheduler", "a scheduler", "--batching-impl", "batching",
+         "pytest_batching.schedulers", "_scheduler"),
+    Kind("simulator", "a simulator", "--batching-sim", "batching-sim",
+         "pytest_batching.simulators", "_simulator"),
+    Kind("async", "an asyncio batcher's adapter", "--batching-async", "batching-async",
+         "pytest_batching.async_batchers", "_async"),
 )}
 # fmt: on
 

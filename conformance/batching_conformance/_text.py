@@ -60,3 +60,10 @@ def fold(rows: Sequence[Sequence[str]], noun: str) -> list[Sequence[str]]:
     if len(rows) <= 14:
         return list(rows)
     return [*rows[:4], [f"... {count(len(rows) - 11, noun)} ..."], *rows[-7:]]
+
+
+def suggestion(word: str, choices: list[str]) -> str:
+    """``did you mean ...?``, or nothing if no choice comes close."""
+    import difflib
+
+    return "".join(f"did you mean {near}?" for near in difflib.get_close_matches(word, choices, 1))

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from functools import partial
 
 from batching_conformance._simulator.model import simulate as step_by_step
-
 from batching_reference import continuous_batching_sim
 
 ROUNDS = 7

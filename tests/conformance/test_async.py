@@ -52,6 +52,7 @@ def test_a_stranded_caller_from_the_field(name, rule, trace):
 def test_every_clock_moves_together_and_an_hour_costs_nothing():
     class Reader:
         clock = time.monotonic
+        static = staticmethod(time.monotonic)
 
     def by_default(clock=time.perf_counter):
         return clock()
@@ -65,7 +66,14 @@ def test_every_clock_moves_together_and_an_hour_costs_nothing():
             perf_counter(),
             time.monotonic_ns() / 1e9,
         )
-        return loop_time, calendar.timestamp(), Reader().clock(), by_default(), *named
+        return (
+            loop_time,
+            calendar.timestamp(),
+            Reader().clock(),
+            Reader.static(),
+            by_default(),
+            *named,
+        )
 
     elapsed = []
 
@@ -81,7 +89,7 @@ def test_every_clock_moves_together_and_an_hour_costs_nothing():
 
     run = run_batcher(reads_clocks, 2, 3_600_000, [0])
     assert run.batches == [(3_600_000, ["a"])]
-    assert elapsed == pytest.approx([3600] * 9, abs=1e-5)
+    assert elapsed == pytest.approx([3600] * 10, abs=1e-5)
     assert type(time.monotonic) is type(monotonic) is type(Reader.clock) is type(len)
 
 

@@ -12,8 +12,7 @@ import pytest
 
 from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.program import Program
-from batching_conformance._scheduler.sweeps import add
-from batching_conformance._scheduler.trace import Loop, Trace
+from batching_conformance._scheduler.trace import Loop, Trace, add
 from batching_conformance._scheduler.wire import WIRE
 from helpers import PATIENCE_SECONDS, QUICK
 from programs.commands import flags, unruly

@@ -10,8 +10,7 @@ from batching_conformance._engine.contract import Counterexample
 from batching_conformance._runners.replies import MAX_NESTING, BadReply, parse_reply
 from batching_conformance._scheduler.contract import CONTRACT as SCHEDULER
 from batching_conformance._scheduler.ids import STRINGS, Odd
-from batching_conformance._scheduler.sweeps import add, flush_due
-from batching_conformance._scheduler.trace import Trace
+from batching_conformance._scheduler.trace import Trace, add, flush_due
 from batching_conformance._simulator.contract import CONTRACT as SIMULATOR
 from batching_conformance._simulator.workload import KEYS, Group, Workload
 

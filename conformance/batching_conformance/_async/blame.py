@@ -1,8 +1,7 @@
 """Which rule a shrunk scenario breaks. The judge names the symptom; this looks for its cause."""
 
 from batching_conformance._async.generate import arriving
-from batching_conformance._async.scenario import Run, Scenario
-from batching_conformance._async.simplify import cancellations, has_equal_ids
+from batching_conformance._async.scenario import Run, Scenario, cancellations, has_equal_ids
 from batching_conformance._engine.contract import Counterexample, Lab
 
 Found = Counterexample[Scenario]

@@ -13,17 +13,8 @@ from batching_conformance._engine.contract import Check, Contract
 CONTRACT = Contract(
     rules=RULES,
     searches=[
-        Check(
-            "exhaustive",
-            "Every short trace keeps the rules.",
-            generate.exhaustive,
-            claim=generate.exhaustive_claim,
-        ),
-        Check(
-            "differential",
-            "Traces drawn by Hypothesis keep the rules.",
-            lambda sampler: map(generate.compose, sampler.hypothesis_dice()),
-        ),
+        Check("exhaustive", generate.exhaustive, claim=generate.exhaustive_claim),
+        Check("differential", lambda sampler: map(generate.compose, sampler.hypothesis_dice())),
     ],
     drive=drive,
     judge=judge,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from batching_conformance._abort import Abort, Pulse, abort_from
+from batching_conformance._abort import STEP, Abort, Pulse, abort_from
 from batching_conformance._adapter import Unsupported
 from batching_conformance._async.judge import is_late_somewhere
 from batching_conformance._async.recorder import Recorder, resolve
@@ -38,7 +38,7 @@ def drive_in_real_time(adapter: Any, scenario: Scenario) -> Run:
 
 def _in_virtual_time(adapter: Any, scenario: Scenario, pulse: Pulse, slack: int) -> Run:
     def on_turn() -> None:
-        pulse[0] += 1
+        pulse[STEP] += 1
 
     with virtual_loop(slack, on_turn) as loop:
         stage = _Stage(adapter, scenario, loop, stretch=1)

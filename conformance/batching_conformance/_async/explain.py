@@ -5,8 +5,7 @@ from itertools import zip_longest
 
 from batching_conformance._async.ideal import ideal_emissions
 from batching_conformance._async.judge import ms, names
-from batching_conformance._async.scenario import Run, Scenario
-from batching_conformance._async.simplify import cancellations
+from batching_conformance._async.scenario import Run, Scenario, cancellations
 from batching_conformance._engine.contract import Counterexample
 from batching_conformance._text import fold, table
 

@@ -104,9 +104,8 @@ class _Judge:
                 continue
             lost = f"{request.id} arrived at {ms(request.at)}, but was never emitted"
             if not self._left_early:
-                yield Mismatch(
-                    "exactly-once", lost + (fate.kind == "error") * f": submit {fate.detail}"
-                )
+                reason = f": submit {fate.detail}" if fate.kind == "error" else ""
+                yield Mismatch("exactly-once", lost + reason)
             elif fate.kind != "error":
                 outcome = "hangs" if fate.kind == "waiting" else "got no error"
                 yield Mismatch("shutdown", f"{lost}, and its caller {outcome}")
@@ -187,9 +186,8 @@ class _Judge:
             return Mismatch("never-early", due, batch)
         if at > self._run.blind_from:
             return None
-        filler = (
-            members[-1] if len(members) == size else waiting[size - 1 : size] and waiting[size - 1]
-        )
+        full = members if len(members) == size else waiting
+        filler = full[size - 1] if len(full) >= size else None
         if filler and filler.at < min(at, deadline + 2 * tolerance) - tolerance:
             sentence = f"{filler.id} filled the batch at {ms(filler.at)}, but it {left}"
             return Mismatch("full-batch", sentence, batch)

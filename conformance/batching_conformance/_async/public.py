@@ -9,11 +9,9 @@ from batching_conformance._adapter import Unsupported
 from batching_conformance._async.drive import drive, drive_in_real_time
 from batching_conformance._async.explain import timeline
 from batching_conformance._async.judge import THREADS, judge
-from batching_conformance._async.scenario import Request, Scenario
-from batching_conformance._async.simplify import is_well_formed
-from batching_conformance._async.storage import ORDER_OF_EVENTS
+from batching_conformance._async.scenario import ORDER_OF_EVENTS, Request, Scenario, is_well_formed
 from batching_conformance._async.survey import BOTH_WAYS, answers_nobody, keeps_time_on_a_thread
-from batching_conformance._engine.reading import finite, require, whole
+from batching_conformance._engine.validation import finite, require, whole
 from batching_conformance._text import plain_ids
 
 
@@ -50,7 +48,8 @@ def run_batcher(
     durations in ``handler_ms``. The context is left at ``leave_at``, or else when all is done.
     With ``real_time`` it runs on asyncio's own loop, slowed until the wait is at least 400 ms.
 
-    Call it from a plain function, not from a running event loop.
+    Call it from a plain function, not from a running event loop. It raises `Unsupported` for a
+    run that cannot be judged, as when the adapter refuses these limits.
     """
     names = list(islice(plain_ids(), len(arrivals)) if ids is None else ids)
     cancels = {whole(n, 0, len(arrivals) - 1): finite(at) for n, at in (cancel or {}).items()}
@@ -71,6 +70,10 @@ def _run(adapter: Any, scenario: Scenario, real_time: bool) -> BatcherRun:
     run = drive_in_real_time(adapter, scenario) if real_time else drive(adapter, scenario, [0])
     if not real_time and keeps_time_on_a_thread(scenario, run):
         raise Unsupported(THREADS)
+    if run.refused and run.abort is not None:
+        raise Unsupported(f"the adapter {run.abort.what}")
+    if run.ambiguous:
+        raise Unsupported("the batcher copies IDs, so a cancelled one cannot be told from its twin")
     mismatches = list(judge(scenario, run))
     if answers_nobody(run) and answers_nobody(drive(adapter, BOTH_WAYS, [0])):
         mismatches = [m for m in mismatches if m.rule != "own-result"]

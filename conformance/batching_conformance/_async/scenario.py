@@ -6,6 +6,10 @@ from typing import Literal, NamedTuple
 from batching_conformance._abort import Abort
 
 TOLERANCE_MS = 0.01
+ORDER_OF_EVENTS = (
+    "there must be arrivals, in order, from 0 on, "
+    "and each before its cancellation and before leave_at"
+)
 
 
 class Request(NamedTuple):
@@ -64,3 +68,24 @@ class Run(NamedTuple):
 
 def weigh(scenario: Scenario) -> int:
     return len(scenario.requests)
+
+
+def has_equal_ids(scenario: Scenario) -> bool:
+    return len({request.id for request in scenario.requests}) < len(scenario.requests)
+
+
+def cancellations(scenario: Scenario) -> int:
+    return sum(request.cancel_at is not None for request in scenario.requests)
+
+
+def is_well_formed(scenario: Scenario) -> bool:
+    """Arrivals are in order, and come before their cancellations and before leaving."""
+    arrivals = [request.at for request in scenario.requests]
+    end = math.inf if scenario.leave_at is None else scenario.leave_at
+    return (
+        bool(arrivals)
+        and arrivals == sorted(arrivals)
+        and arrivals[0] >= 0
+        and arrivals[-1] < end
+        and all(r.cancel_at is None or r.at < r.cancel_at < end for r in scenario.requests)
+    )

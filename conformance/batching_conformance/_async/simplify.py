@@ -4,20 +4,18 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from batching_conformance._async.scenario import Request, Scenario
+from batching_conformance._async.scenario import (
+    Request,
+    Scenario,
+    cancellations,
+    has_equal_ids,
+    is_well_formed,
+)
 from batching_conformance._engine.contract import Counterexample
 from batching_conformance._engine.moves import deletions, reductions, replaced
 from batching_conformance._text import plain_ids
 
 _MOST_TO_POLISH = 8
-
-
-def has_equal_ids(scenario: Scenario) -> bool:
-    return len({request.id for request in scenario.requests}) < len(scenario.requests)
-
-
-def cancellations(scenario: Scenario) -> int:
-    return sum(request.cancel_at is not None for request in scenario.requests)
 
 
 def with_plain_ids(scenario: Scenario) -> Scenario:
@@ -27,19 +25,6 @@ def with_plain_ids(scenario: Scenario) -> Scenario:
 
 def without_cancels(scenario: Scenario) -> Scenario:
     return scenario._replace(requests=tuple(Request(r.at, r.id) for r in scenario.requests))
-
-
-def is_well_formed(scenario: Scenario) -> bool:
-    """Arrivals are in order, and come before their cancellations and before leaving."""
-    arrivals = [request.at for request in scenario.requests]
-    end = math.inf if scenario.leave_at is None else scenario.leave_at
-    return (
-        bool(arrivals)
-        and arrivals == sorted(arrivals)
-        and arrivals[0] >= 0
-        and arrivals[-1] < end
-        and all(r.cancel_at is None or r.at < r.cancel_at < end for r in scenario.requests)
-    )
 
 
 def complexity(scenario: Scenario) -> tuple[Any, ...]:

@@ -2,14 +2,8 @@
 
 from typing import Any
 
-from batching_conformance._async.scenario import Request, Scenario
-from batching_conformance._async.simplify import is_well_formed
-from batching_conformance._engine.reading import finite, require, whole, word
-
-ORDER_OF_EVENTS = (
-    "there must be arrivals, in order, from 0 on, "
-    "and each before its cancellation and before leave_at"
-)
+from batching_conformance._async.scenario import ORDER_OF_EVENTS, Request, Scenario, is_well_formed
+from batching_conformance._engine.validation import finite, require, whole, word
 
 
 def to_json(scenario: Scenario) -> dict[str, Any]:

@@ -126,7 +126,7 @@ class Bench(Generic[Case]):
             self.timeout = timeout
 
     def _excused(self, found: Counterexample[Case], standard: Standard[Case]) -> bool:
-        if found.mismatch.abort is not None and found.mismatch.abort.fatal:
+        if found.is_fatal:
             return False
         return any(r.excuses is not None and r.excuses(found, self) for r in standard.relaxations)
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from batching_conformance._abort import Abort, Pulse
 from batching_conformance._engine.sampling import Sampler
+from batching_conformance._runners.wire import Wire
 
 Case = TypeVar("Case")
 
@@ -25,7 +26,13 @@ class Mismatch(Protocol):
 class Counterexample(Generic[Case]):
     case: Case
     observed: Any
+    # The contract's own kind of `Mismatch`.
     mismatch: Any
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether the process died or hung."""
+        return self.mismatch.abort is not None and bool(self.mismatch.abort.fatal)
 
 
 class Lab(Protocol[Case]):
@@ -62,16 +69,16 @@ class Check(Generic[Case]):
     """One pytest item. ``claim`` says what a pass establishes, where that is more than a sample."""
 
     id: str
-    sentence: str
     generate: Callable[[Sampler], Iterable[Case]]
     examples: Sequence[Example[Case]] = ()
     claim: Callable[[Sampler], str] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rule(Check[Case]):
     """Without a relaxation nothing would be left to judge, so the rule cannot be accepted."""
 
+    sentence: str
     relaxation: Relaxation[Case] | None = None
 
 
@@ -90,20 +97,6 @@ class Script:
     imports: Sequence[str]
     helpers: Sequence[str]
     body: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Wire(Generic[Case]):
-    """How cases travel to a program in another language."""
-
-    message: Callable[[Case], str]
-    read: Callable[[Case, dict[str, Any]], Any]
-    right_reply: Callable[[Case], str]
-    # For a test to paste: an expression that gives the message, and lines that judge ``reply``.
-    message_source: Callable[[Case], str]
-    assertion: Callable[[Case], str]
-    narrow: Callable[[Case], Case | None]
-    not_applicable: Mapping[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)

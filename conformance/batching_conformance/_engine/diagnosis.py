@@ -6,11 +6,11 @@ from typing import Generic
 from batching_conformance._abort import Unusable
 from batching_conformance._engine.bench import Bench, Standard
 from batching_conformance._engine.contract import Case, Counterexample
+from batching_conformance._engine.outcome import Finding
 from batching_conformance._engine.shrinking import shrink
 from batching_conformance._engine.witness import Trials, Witness
-from batching_conformance._reports.verdict import Finding
 
-_MOST_EXCUSED_LEFTOVERS = 20
+_MOST_SET_ASIDE = 20
 
 
 class Diagnosis(Generic[Case]):
@@ -20,7 +20,7 @@ class Diagnosis(Generic[Case]):
         self._bench, self._write = bench, write
         self._confirmed: dict[tuple[str, str | None], Finding] = {}
         self._unsteady: Finding | None = None
-        self._excused_leftovers = 0
+        self._set_aside_count = 0
         self.death: Finding | None = None
         self.has_hung = False
 
@@ -32,16 +32,16 @@ class Diagnosis(Generic[Case]):
         accepted: Collection[str],
     ) -> Finding | None:
         """The finding behind a counterexample, or None if an accepted rule accounts for it."""
-        abort, recent = seen.mismatch.abort, tuple(self._bench.recent)
+        recent = tuple(self._bench.recent)
         trials = Trials(self._bench, standard, seen.mismatch.rule)
-        if abort is not None and abort.fatal:
-            self.has_hung |= abort.kind == "hung"
+        if seen.is_fatal:
+            self.has_hung |= seen.mismatch.abort.kind == "hung"
             self.death = self.death or self._explain_death(seen, recent, trials)
             return self.death
         shrunk = shrink(seen, self._unless_fatal(trials.once), self._bench)
         rule, shown = self._bench.contract.blame(shrunk, self._bench)
         if rule in accepted:
-            return None
+            return self._set_aside(rule, shown, allowance=self._bench.cases // 5)
         # A rule's own check confirms its own case, so what it shows does not depend on the others.
         key = rule, shown.mismatch.rule
         if key not in self._confirmed or rule == check:
@@ -58,8 +58,7 @@ class Diagnosis(Generic[Case]):
 
         def guarded(case: Case) -> Counterexample[Case] | None:
             found = trial(case)
-            abort = found and found.mismatch.abort
-            return None if abort and abort.fatal else found
+            return None if found and found.is_fatal else found
 
         return guarded
 
@@ -83,7 +82,9 @@ class Diagnosis(Generic[Case]):
         contract = self._bench.contract
         if witness.earlier and contract.leftover_rule:
             return self._write(contract.leftover_rule, witness)
-        return self._write(contract.blame(witness.found, self._bench)[0], witness)
+        rule, shown = contract.blame(witness.found, self._bench)
+        is_steady = not witness.earlier and witness.repeats == 1
+        return self._write(rule, Witness(shown) if is_steady else witness)
 
     def _explain_unsteady(
         self,
@@ -99,10 +100,18 @@ class Diagnosis(Generic[Case]):
             self._unsteady = self._name(witness)
         if self._unsteady.rule not in accepted:
             return self._unsteady
-        self._excused_leftovers += 1
-        if self._excused_leftovers > _MOST_EXCUSED_LEFTOVERS:
+        return self._set_aside(self._unsteady.rule, seen, allowance=0)
+
+    def _set_aside(self, rule: str, found: Counterexample[Case], allowance: int) -> Finding | None:
+        """Pass over a failure of an accepted rule that its relaxation did not foresee.
+
+        The rest of that case goes unjudged, so this may happen to a few cases, but not to most.
+        """
+        self._set_aside_count += 1
+        if self._set_aside_count > _MOST_SET_ASIDE + allowance:
+            sentence, _ = self._bench.contract.explain(found)
             raise Unusable(
-                f"accepting {self._unsteady.rule} leaves nothing to judge here: "
-                "each case is spoilt by those before it"
+                f"accepting {rule} leaves too little to judge, for too many cases fail in a way "
+                f"that it does not relax: {sentence}"
             )
         return None

@@ -5,15 +5,18 @@ first checks instead of before them.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 
 from batching_conformance._abort import Unusable
 from batching_conformance._engine.sampling import RECIPE_BYTES
+from batching_conformance._runners.child import Child, Ended, Silent
 from batching_conformance._runners.interpreter import python_command
 
 _EXAMPLES = {"quick": 25, "gate": 150, "thorough": 3000}
+_PATIENCE = 300
+# Start-up scripts may print too.
+_MARK = "recipes:"
 
 
 class Draws:
@@ -24,29 +27,25 @@ class Draws:
         environment = {
             name: value for name, value in os.environ.items() if not name.startswith("HYPOTHESIS")
         }
-        self._process = subprocess.Popen(
-            [*python_command(__name__), str(_EXAMPLES[effort]), str(seed)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment
-            | {"HYPOTHESIS_STORAGE_DIRECTORY": self._storage.name, "HYPOTHESIS_NO_PLUGINS": "1"},
-        )
+        environment["HYPOTHESIS_STORAGE_DIRECTORY"] = self._storage.name
+        environment["HYPOTHESIS_NO_PLUGINS"] = "1"
+        command = [*python_command(__name__), str(_EXAMPLES[effort]), str(seed)]
+        self._child = Child(command, os.getcwd(), environment)
         self._recipes: list[bytes] = []
 
     def recipes(self) -> list[bytes]:
-        if not self._recipes:
-            output, errors = self._process.communicate()
-            if self._process.returncode != 0:
-                raise Unusable(f"Hypothesis failed:\n{errors.decode(errors='replace')[-2000:]}")
-            self._recipes = [
-                bytes.fromhex(word) for word in output.splitlines()[-1].decode().split()
-            ]
+        try:
+            while not self._recipes:
+                mark, *words = self._child.read_line(_PATIENCE, lambda: None).decode().split(" ")
+                self._recipes = list(map(bytes.fromhex, words)) if mark == _MARK else []
+        except (Ended, Silent):
+            self._child.close()
+            raise Unusable(f"Hypothesis drew no cases:\n{self._child.output}") from None
         return self._recipes
 
     def close(self) -> None:
-        with self._storage, self._process:
-            self._process.kill()
+        with self._storage:
+            self._child.close()
 
 
 def main() -> None:
@@ -69,5 +68,5 @@ def main() -> None:
         recipes.append(recipe.hex())
 
     draw()
-    print("\n", *recipes, flush=True)
+    print(f"\n{_MARK}", *recipes, flush=True)
     os._exit(0)  # the parent is waiting, and there is nothing to tidy

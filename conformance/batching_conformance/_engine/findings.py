@@ -4,12 +4,13 @@ import shlex
 from dataclasses import dataclass
 from typing import Generic
 
-from batching_conformance._engine.contract import Case, Contract, Wire
+from batching_conformance._engine.contract import Case, Contract
+from batching_conformance._engine.outcome import Finding
 from batching_conformance._engine.reproducer import write_test
 from batching_conformance._engine.subject import Subject
 from batching_conformance._engine.witness import Witness
-from batching_conformance._reports.verdict import Finding
 from batching_conformance._runners.program import split_command
+from batching_conformance._runners.wire import Wire
 from batching_conformance._text import count
 
 _LONGEST_PIPED_LINE = 2000
@@ -47,8 +48,8 @@ class FindingWriter(Generic[Case]):
             details.append(
                 "It does not fail every time: look for randomness, threads or shared state."
             )
-        if self.subject.is_program and self.contract.wire is not None:
-            details += self._pipe(self.contract.wire, witness)
+        if self.subject.wire is not None:
+            details += self._pipe(self.subject.wire, witness)
         return details
 
     def _pipe(self, wire: Wire[Case], witness: Witness[Case]) -> list[str]:

@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import Generic
 
 from batching_conformance._abort import NotFound, Unusable
-from batching_conformance._collector import collector_paused
 from batching_conformance._engine.bench import Bench, Standard
 from batching_conformance._engine.contract import Case, Check, Contract, Relaxation, Scope
 from batching_conformance._engine.diagnosis import Diagnosis
 from batching_conformance._engine.findings import FindingWriter
+from batching_conformance._engine.outcome import Finding, Outcome
+from batching_conformance._engine.replay import Saved, replay
 from batching_conformance._engine.sampling import Sampler
 from batching_conformance._engine.subject import Subject
-from batching_conformance._engine.witness import Witness
-from batching_conformance._reports.json_report import Saved
-from batching_conformance._reports.verdict import Finding, Outcome
+from batching_conformance._gc import collector_paused
 from batching_conformance._runners.base import Runner
 
 # The one item of an implementation that could not be started.
@@ -22,7 +21,7 @@ LOAD = "load"
 
 
 class Gate(Generic[Case]):
-    """Each check stands alone, so any subset in any order gives the same outcomes.
+    """Any subset of the checks can run, in any order. After a hang, the rest fail unrun.
 
     ``accepted`` maps the known failures to their reasons. With ``saved``, only those cases run.
     """
@@ -50,15 +49,19 @@ class Gate(Generic[Case]):
         """Start the implementation, and learn what applies to it. Raises `NotFound`."""
         try:
             self.bench.runner.start()
-            if self.subject.is_program and self.contract.wire is not None:
-                self.scope = Scope(self.contract.wire.not_applicable)
+            if self.subject.wire is not None:
+                self.scope = Scope(self.subject.wire.not_applicable)
             elif self.contract.survey is not None:
                 self.scope = self.contract.survey(self.bench)
         except NotFound:
             raise
         except Unusable as error:
-            self.load_error = str(error).strip()
+            self.refuse(str(error).strip())
         self.bench.baseline = self._standard(())
+
+    def refuse(self, reason: str) -> None:
+        """In place of `open`, for an implementation that is known not to start."""
+        self.load_error = reason
 
     def close(self) -> None:
         self.bench.close()
@@ -96,8 +99,12 @@ class Gate(Generic[Case]):
         if self._saved is not None:
             return self._replay(check_id, self._saved)
         check = next(check for check in self._checks() if check.id == check_id)
+        cases = self.bench.cases
         if finding := self._search(check, self.accepted):
             return Outcome(check_id, "failed", finding=finding)
+        if check is self.contract.traffic and self.bench.cases == cases:
+            error = "none of your trace could be used, at this effort and with these known failures"
+            return Outcome(check_id, "failed", error=error)
         if check_id in self.accepted:
             return self._confirm_known_failure(check)
         claim = check.claim(self._sampler) if check.claim else None
@@ -111,8 +118,8 @@ class Gate(Generic[Case]):
     def _standard(self, accepted: Iterable[str]) -> Standard[Case]:
         waived = {*accepted, *self.scope.not_applicable}
         relaxations = [r.relaxation for r in self.contract.rules if r.id in waived and r.relaxation]
-        if self.subject.is_program and self.contract.wire is not None:
-            relaxations.append(Relaxation("", narrow=self.contract.wire.narrow))
+        if self.subject.wire is not None:
+            relaxations.append(Relaxation("only what can cross the wire", self.subject.wire.narrow))
         return Standard(tuple(relaxations))
 
     def _search(self, check: Check[Case], accepted: Iterable[str]) -> Finding | None:
@@ -142,7 +149,10 @@ class Gate(Generic[Case]):
                 finding = self._search(check, accepted)
                 if finding is None:
                     continue
-                if own.id in finding.rules and finding is not self._diagnosis.death:
+                if (
+                    own.id in (finding.rule, finding.symptom)
+                    and finding is not self._diagnosis.death
+                ):
                     return Outcome(own.id, "known", finding=finding)
                 is_news = check is own and finding.rule not in self.accepted
                 if is_news or finding is self._diagnosis.death:
@@ -152,14 +162,8 @@ class Gate(Generic[Case]):
 
     def _replay(self, rule: str, all_saved: Sequence[Saved]) -> Outcome:
         standard = self._standard(self.accepted.keys() - {rule})
-        for saved in (saved for saved in all_saved if saved.rule == rule):
-            self.bench.restart()
-            # With the earlier cases, which must pass too: a fault may have moved there.
-            for found in self.bench.search(list(saved.cases) * saved.repeats, standard, rule):
-                is_last = found.case == saved.cases[-1]
-                earlier = tuple(saved.cases[: -1 if is_last else saved.cases.index(found.case)])
-                finding = self._write(rule, Witness(found, earlier, saved.repeats))
-                return Outcome(
-                    rule, "known" if rule in self.accepted else "failed", finding=finding
-                )
+        for saved in all_saved:
+            if saved.rule == rule and (witness := replay(saved, self.bench, standard)):
+                is_known = rule in self.accepted and not witness.found.is_fatal
+                return Outcome(rule, "known" if is_known else "failed", self._write(rule, witness))
         return Outcome(rule, "passed")

@@ -4,11 +4,12 @@ import keyword
 from collections.abc import Sequence
 from textwrap import indent
 
-from batching_conformance._engine.contract import Case, Contract, Script, Wire
+from batching_conformance._engine.contract import Case, Contract, Script
 from batching_conformance._engine.subject import Subject
 from batching_conformance._engine.witness import Witness
 from batching_conformance._runners.program import HELLO, split_command
 from batching_conformance._runners.target import Import
+from batching_conformance._runners.wire import Wire
 
 # In a process of its own, since this failure would end, skip or hang the test that met it.
 _GUARDED_TEST = """\
@@ -34,9 +35,8 @@ def write_test(
 ) -> str:
     name = f"test_{rule.replace('-', '_')}"
     timeout = max(timeout, 5) + contract.weigh(witness.found.case) * witness.repeats // 10_000
-    if subject.is_program:
-        assert contract.wire is not None
-        script = _program_script(subject, contract.wire, witness, timeout)
+    if subject.wire is not None:
+        script = _program_script(subject, subject.wire, witness, timeout)
         return _assemble(script.imports, [_function(name, script.body)])
     target = Import.parse(subject.target)
     imports, loading, implementation = _import_lines(target)
@@ -89,16 +89,17 @@ def _program_script(
     subject: Subject, wire: Wire[Case], witness: Witness[Case], timeout: float
 ) -> Script:
     cases, check = (*witness.earlier, witness.found.case), wire.assertion(witness.found.case)
-    is_repeated = witness.repeats > 1
+    repeats, select = "", "reply = json.loads(replies[-1])"
+    if witness.repeats > 1:
+        repeats = f" * {witness.repeats:_}  # it does not fail every time"
+        select, check = "for reply in map(json.loads, replies):", indent(check, "    ")
     body = _PROGRAM_BODY.format(
         messages="".join(f"    {wire.message_source(case)},\n" for case in cases),
-        repeats=f" * {witness.repeats:_}  # it does not fail every time" * is_repeated,
+        repeats=repeats,
         hello=HELLO,
         argv=split_command(subject.target),
         timeout=timeout,
-        select="for reply in map(json.loads, replies):"
-        if is_repeated
-        else "reply = json.loads(replies[-1])",
-        check=indent(check, "    " * is_repeated),
+        select=select,
+        check=check,
     )
     return Script(["import json", "import subprocess"], [], [body])

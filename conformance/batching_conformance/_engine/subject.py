@@ -1,8 +1,10 @@
 """An implementation to check, as the user named it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from batching_conformance._registry import KINDS, Kind
+from batching_conformance._runners.wire import Wire
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,10 @@ class Subject:
     @property
     def kind(self) -> Kind:
         return KINDS[self.contract]
+
+    @property
+    def wire(self) -> Wire[Any] | None:
+        return self.kind.contract().wire if self.is_program else None
 
     @property
     def node_id(self) -> str:

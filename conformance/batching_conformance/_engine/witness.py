@@ -97,8 +97,8 @@ class Trials(Generic[Case]):
 
     def _shrink_afresh(self, witness: Witness[Case]) -> Witness[Case]:
         earlier, limit = witness.earlier, self.bench.cost + 2 * BUDGET
-        while self.bench.cost < limit:
-            options = chain([earlier[-1:]] * (len(earlier) > 1), deletions(earlier))
+        while len(earlier) > 1 and self.bench.cost < limit:
+            options = chain([earlier[-1:]], deletions(earlier))
             fewer = (rest for rest in options if self.bench.cost < limit)
             rest = next((rest for rest in fewer if self.afresh(rest, witness.found.case)), None)
             if rest is None:

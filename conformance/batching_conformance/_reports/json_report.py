@@ -1,28 +1,13 @@
-"""The JSON report: writing it, and reading its cases back for a replay."""
+"""Writing the JSON report."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
-from batching_conformance._engine.reading import one_of, require, whole
-from batching_conformance._engine.subject import Subject
-from batching_conformance._registry import KINDS
 from batching_conformance._reports.verdict import RunInfo, Verdict
-from batching_conformance._text import describe
 
 FORMAT = 1
-MAX_REPORT_BYTES = 64 * 2**20
-
-
-@dataclass(frozen=True)
-class Saved:
-    """The cases of one finding."""
-
-    rule: str
-    cases: Sequence[Any]
-    repeats: int
 
 
 def to_json(verdicts: Sequence[Verdict], run: RunInfo) -> str:
@@ -60,56 +45,3 @@ def _implementation(verdict: Verdict) -> dict[str, Any]:
             for finding in verdict.findings
         ],
     }
-
-
-def read_saved(path: Path) -> dict[Subject, list[Saved]]:
-    """The saved cases of each implementation that has some. Raises ValueError with the cause."""
-    report = _read_json(path)
-    require(isinstance(report, dict) and "format" in report, "it is not a pytest-batching report")
-    version = report["format"]
-    newer = f"its format is {describe(version)}, and this version of pytest-batching reads {FORMAT}"
-    require(type(version) is int and version == FORMAT, newer)
-    saved: dict[Subject, list[Saved]] = {}
-    try:
-        for one in report["implementations"]:
-            if one["failures"]:
-                subject = _subject(one)
-                saved.setdefault(subject, []).extend(_saved(subject, f) for f in one["failures"])
-    except KeyError as error:
-        raise ValueError(f"it lacks the key {error}") from None
-    except (TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"a value in it has the wrong type ({error})") from None
-    return saved
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_REPORT_BYTES + 1)
-    except OSError as error:
-        raise ValueError(error.strerror) from None
-    require(len(data) <= MAX_REPORT_BYTES, f"it is larger than {MAX_REPORT_BYTES >> 20} MiB")
-    try:
-        return json.loads(data)  # from bytes, so that a BOM or UTF-16 is understood
-    except RecursionError:
-        raise ValueError("it is nested too deeply to be a report") from None
-    except ValueError as error:
-        raise ValueError(f"it is not JSON ({error})") from None
-
-
-def _subject(saved: Any) -> Subject:
-    is_program = "command" in saved
-    name, target = saved["name"], saved["command" if is_program else "target"]
-    are_names = all(isinstance(text, str) and text.isprintable() for text in (name, target))
-    require(are_names and bool(name and target.strip()), "a name in it is not a line of text")
-    subject = Subject(one_of(saved["contract"], KINDS), name, target, is_program)
-    require(not is_program or bool(subject.kind.contract().wire), "no program has that contract")
-    return subject
-
-
-def _saved(subject: Subject, failure: Any) -> Saved:
-    contract = subject.kind.contract()
-    rule = one_of(failure["rule"], [rule.id for rule in contract.rules])
-    cases = list(map(contract.from_json, failure["cases"]))
-    require(bool(cases), f"its {rule} failure has no cases")
-    return Saved(rule, cases, whole(failure["repeats"], 1, 2_000_000))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from batching_conformance._reports.text import coverage, remarks, test_to_show
+from batching_conformance._reports.text import coverage, remarks, shown_reproducer
 from batching_conformance._reports.verdict import RunInfo, Verdict
 from batching_conformance._text import printable
 
@@ -45,7 +45,7 @@ def _section(verdict: Verdict) -> Iterator[str]:
             "\n\n".join(filter(None, (finding.explanation, finding.timeline, finding.details)))
         )
         yield "<details><summary>A test to paste</summary>"
-        yield _fenced(test_to_show(finding), "python")
+        yield _fenced(shown_reproducer(finding), "python")
         yield "</details>"
 
 
@@ -69,7 +69,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _code(text: str) -> str:
-    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    ticks, pad = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{pad}{_one_line(text)}{pad}{ticks}"
 
 

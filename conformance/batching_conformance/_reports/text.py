@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from batching_conformance._reports.verdict import Finding, Outcome, Verdict
+from batching_conformance._engine.outcome import Finding, Outcome
+from batching_conformance._reports.verdict import Verdict
 from batching_conformance._text import count
 
 _LONGEST_TEST_LINES = 150
@@ -11,7 +12,7 @@ _LONGEST_TEST_LINES = 150
 
 def headline(outcome: Outcome) -> str:
     """One line on a check that did not pass."""
-    finding, skipped = outcome.finding, "not run: " * (outcome.status == "not run")
+    finding, skipped = outcome.finding, "not run: " if outcome.status == "not run" else ""
     if finding is None:
         return skipped + (outcome.error or "").partition("\n")[0]
     if finding.rule == outcome.check:
@@ -32,19 +33,20 @@ def finding_text(finding: Finding) -> str:
         indent(finding.timeline, "  "),
         finding.details,
         "# A test to paste. It fails here, and passes on any valid implementation.\n"
-        + test_to_show(finding),
+        + shown_reproducer(finding),
     )
     return "\n\n".join(filter(None, parts))
 
 
-def test_to_show(finding: Finding) -> str:
+def shown_reproducer(finding: Finding) -> str:
     if finding.reproducer.count("\n") > _LONGEST_TEST_LINES or len(finding.reproducer) > 20_000:
         return "# It is too long to show; --batching-report=report.json saves it."
     return finding.reproducer.rstrip()
 
 
-def some(checks: Sequence[str]) -> str:
-    return ", ".join(checks[:2]) + f" and {len(checks) - 2} more" * (len(checks) > 2)
+def abridged(checks: Sequence[str]) -> str:
+    first = ", ".join(checks[:2])
+    return f"{first} and {len(checks) - 2} more" if len(checks) > 2 else first
 
 
 def coverage(verdict: Verdict) -> str:
@@ -72,13 +74,13 @@ def remarks(verdict: Verdict) -> list[str]:
     for finding in verdict.findings:
         lines.append(f"{finding.rule}: {finding.explanation}")
         if followers := verdict.followers(finding.rule):
-            lines.append(f"  the failure of {some(followers)} follows from {finding.rule}")
+            lines.append(f"  the failure of {abridged(followers)} follows from {finding.rule}")
     # An item's error is told in full by the item. A lapse has no item.
     lines += [e if e in verdict.lapses else e.partition("\n")[0] for e in verdict.errors]
     lines += [f"known failure {rule}: {why}" for rule, why in verdict.known_failures.items()]
     if verdict.unjudged:
         lines.append(f"not applicable: {', '.join(verdict.unjudged)}")
     if verdict.word != "fails":
-        apart = ", apart from the known failures" * bool(verdict.accepted)
+        apart = ", apart from the known failures" if verdict.accepted else ""
         lines += [f"holds for {claim}{apart}" for claim in verdict.claims]
     return [*lines, *verdict.notes]

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from batching_conformance._abort import Abort, Unusable
-from batching_conformance._engine.contract import Wire
+from batching_conformance._abort import Abort, Unusable, with_output
 from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.child import MAX_LINE_BYTES, Child, Ended, Overlong, Silent
 from batching_conformance._runners.replies import NO_LOGS, BadReply, excerpt, parse_reply, quote
+from batching_conformance._runners.wire import Wire
 from batching_conformance._runners.worker import LEAST_START_PATIENCE
 from batching_conformance._text import describe
 
@@ -138,9 +138,8 @@ class Program:
         try:
             yield
         except BadReply as error:
-            details = Abort("", f"the message was: {describe(message, 300, str)}")
-            details = details._replace(output=self._stop())
-            raise Unusable(f"the program {error}\n{details.details}") from None
+            text = f"the program {error}\nthe message was: {describe(message, 300, str)}"
+            raise Unusable(with_output(text, self._stop())) from None
 
 
 def _start_hint(program: str, error: Exception) -> str:

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from batching_conformance._abort import NotFound, Unusable, abort_from
+from batching_conformance._text import suggestion
 
 
 class Import(NamedTuple):
@@ -55,15 +56,20 @@ class Import(NamedTuple):
         except BaseException as error:
             if self._is_about_own_name(error):
                 raise NotFound(self._no_module_hint()) from None
-            abort = abort_from(error)
-            raise Unusable(f"importing {self.module} {abort.what}\n{abort.where}".strip()) from None
+            raise self._broken(error) from None
         try:
             found = reduce(getattr, self.attribute.split("."), module)
         except AttributeError:
             raise NotFound(self._no_attribute_hint(module)) from None
+        except BaseException as error:  # from a module that loads its names lazily
+            raise self._broken(error) from None
         if not callable(found):
             raise NotFound(f"{self.attribute} is not callable; name a class or a function")
         return found
+
+    def _broken(self, error: BaseException) -> Unusable:
+        abort = abort_from(error)
+        return Unusable(f"importing {self.module} {abort.what}\n{abort.where}".strip())
 
     def _import_module(self) -> ModuleType:
         folder, name = self.locate()
@@ -103,10 +109,3 @@ class Import(NamedTuple):
         offer = f"it has {', '.join(names[-6:]) or 'no class or function'}"
         hint = suggestion(self.attribute, names) or offer
         return f"{self.module} has no {self.attribute}; {hint}"
-
-
-def suggestion(word: str, choices: list[str]) -> str:
-    """``did you mean ...?``, or nothing if no choice comes close."""
-    import difflib
-
-    return "".join(f"did you mean {near}?" for near in difflib.get_close_matches(word, choices, 1))

@@ -12,13 +12,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from batching_conformance._abort import Abort, Pulse, Unusable, locate
+from batching_conformance._abort import CASE, STEP, Abort, Pulse, Unusable, locate
 from batching_conformance._runners import worker_main
 from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.child import Child, Ended, Overlong, Silent
 from batching_conformance._runners.interpreter import python_command
 from batching_conformance._runners.target import Import
-from batching_conformance._runners.worker_main import CASE, MARK, PULSE_BYTES, STEP, pack, unpack
+from batching_conformance._runners.worker_main import MARK, PULSE_BYTES, pack, unpack
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 # However short the user's timeout, an interpreter needs time to start on a busy machine.

@@ -1,6 +1,6 @@
 """The worker process: it imports the implementation and drives it through the cases it is sent.
 
-It judges nothing. The implementation therefore has no way to make a check pass but to behave.
+The verdict is reached in the parent, so an implementation cannot pass a check by ending this.
 """
 
 import binascii
@@ -13,12 +13,11 @@ import signal
 import sys
 from typing import IO, Any
 
-from batching_conformance._abort import Unusable
+from batching_conformance._abort import CASE, IMPORTS, STEP, Unusable
 from batching_conformance._clocks import intercepted
-from batching_conformance._collector import collector_paused
+from batching_conformance._gc import collector_paused
 
-# The shared memory holds three 64-bit counters.
-STEP, CASE, IMPORTS = range(3)
+# Three 64-bit counters.
 PULSE_BYTES = 24
 # Start-up scripts may print before the pipes are ours, so our lines are marked.
 MARK = b"\x1e"
@@ -37,13 +36,15 @@ def unpack(line: bytes) -> Any:
 
 
 class _ImportCounter:
-    """Counts each import as progress, so that a heavy library is not taken for a hang."""
+    """Counts each new import as progress, so that a heavy library is not taken for a hang."""
 
     def __init__(self, pulse: memoryview) -> None:
         self._pulse = pulse
+        self._names: set[str] = set()
 
-    def find_spec(self, *args: object) -> None:
-        self._pulse[IMPORTS] += 1
+    def find_spec(self, name: str, *args: object) -> None:
+        self._names.add(name)
+        self._pulse[IMPORTS] = len(self._names)
 
 
 def _claim_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -66,8 +67,8 @@ def _open_scratch(folder: str) -> memoryview:
 
 def _drive_all(drive: Any, implementation: Any, cases: list[Any], pulse: memoryview) -> list[Any]:
     observed = []
-    for pulse[CASE], case in enumerate(cases):
-        pulse[STEP] = 0
+    for index, case in enumerate(cases):
+        pulse[CASE], pulse[STEP] = index, 0
         observed.append(drive(implementation, case, pulse))
     return observed
 

@@ -10,7 +10,6 @@ from batching_conformance._engine.contract import Counterexample, Lab
 from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.judge import Mismatch
 from batching_conformance._scheduler.model import Model, right_results
-from batching_conformance._scheduler.sweeps import add, flush_all, flush_due
 from batching_conformance._scheduler.trace import (
     ADD,
     FLUSH_ALL,
@@ -19,6 +18,9 @@ from batching_conformance._scheduler.trace import (
     Loop,
     NotABatch,
     Trace,
+    add,
+    flush_all,
+    flush_due,
     spell_out,
     weigh,
 )
@@ -54,6 +56,8 @@ def blame(found: Found, lab: Lab[Trace]) -> tuple[str, Found]:
     mismatch: Mismatch = found.mismatch
     if mismatch.aspect == "changed":
         return "batch-ownership", found
+    if proof := _more_direct_case(found, lab):
+        return blame(proof, lab)
     if mismatch.is_timing and (proof := _wall_clock_proof(found, lab)):
         return "injected-clock", proof
     trait = next((rule for rule, has in _TRAITS if has(found.case)), None)
@@ -61,6 +65,25 @@ def blame(found: Found, lab: Lab[Trace]) -> tuple[str, Found]:
         return cause
     rule = trait or _rule_of_symptom(found, lab)
     return rule, _proof_against_hash_luck(found, lab) if rule == "fifo" else found
+
+
+def _more_direct_case(found: Found, lab: Lab[Trace]) -> Found | None:
+    """A case that shows the same fault, and that the shrinker cannot get to."""
+    trace, mismatch = found.case, found.mismatch
+    at, _, _, on = mismatch.call
+    if found.is_fatal and mismatch.abort.step == weigh(trace) and not trace.abandoned:
+        # It died in the flush that follows every trace, so spell that flush out.
+        flushes = (flush_all(at, on) for on in range(len(trace.limits)))
+        return lab.test(trace._replace(calls=(*trace.calls, *flushes), abandoned=True))
+    if (
+        mismatch.method == FLUSH_DUE
+        and mismatch.is_timing
+        and weigh(trace) > traits.MOST_ORDINARY_CALLS
+    ):
+        # A long history also brings large clock readings, which may be all that matters.
+        arrival, wait = mismatch.arrivals[0], trace.limits[on][1]
+        return lab.test(Trace(((2, wait),), (add(arrival, "a"), flush_due(at)), arrival))
+    return None
 
 
 def _wall_clock_proof(found: Found, lab: Lab[Trace]) -> Found | None:

@@ -14,24 +14,10 @@ from batching_conformance._scheduler.wire import WIRE
 CONTRACT = Contract(
     rules=RULES,
     searches=[
-        Check(
-            "exhaustive",
-            "Every short trace gives the reference's results.",
-            sweeps.exhaustive,
-            claim=sweeps.exhaustive_claim,
-        ),
-        Check(
-            "differential",
-            "Long traces drawn by Hypothesis give the reference's results.",
-            lambda sampler: map(compose, sampler.hypothesis_dice()),
-        ),
+        Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
+        Check("differential", lambda sampler: map(compose, sampler.hypothesis_dice())),
     ],
-    traffic=Check(
-        "trace",
-        "Your own traffic gives the reference's results.",
-        sweeps.from_traffic,
-        claim=sweeps.traffic_claim,
-    ),
+    traffic=Check("trace", sweeps.from_traffic, claim=sweeps.traffic_claim),
     drive=drive,
     judge=judge,
     weigh=weigh,

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from operator import eq, is_, itemgetter
 from typing import Any
 
-from batching_conformance._abort import Abort, Pulse, abort_from
+from batching_conformance._abort import STEP, Abort, Pulse, abort_from
 from batching_conformance._clocks import leaping_clocks, own_threads, real_sleep
 from batching_conformance._scheduler.ids import OBJECTS, VALUE_TYPES, Id, Odd, Stranger, make
 from batching_conformance._scheduler.trace import (
@@ -93,7 +93,8 @@ class _Play:
         if unbuilt := self._build(0):
             return [unbuilt]
         try:
-            for pulse[0], (at, method, argument, on) in enumerate(calls):
+            for step, (at, method, argument, on) in enumerate(calls):
+                pulse[STEP] = step
                 now[0 if shared else on] = at
                 if on not in schedulers and (unbuilt := self._build(on)):
                     return [*results, unbuilt]
@@ -108,10 +109,11 @@ class _Play:
                 else:
                     (leap if method == LEAP else _let_time_pass)(argument)
                     answer = None
-                results.append(None if answer is None else self._take(len(results), answer))
+                results.append(None if answer is None else self._take(step, answer))
         except BaseException as error:
             return [*results, abort_from(error)]
         finally:
+            pulse[STEP] = len(calls)
             self._drop_schedulers()
         if self._emitted and not _are_identical(self._emitted.values(), self._contents.values()):
             results.append(self._first_change())

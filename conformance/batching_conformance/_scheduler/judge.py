@@ -54,7 +54,8 @@ def as_results(trace: Trace, observed: list[Result] | Abort) -> list[Result]:
     """When only the end of a run is known, take the answers before it to have been right."""
     if not isinstance(observed, Abort):
         return observed
-    step = len(spell_out(trace)) - 1 if observed.step is None else observed.step
+    last = len(spell_out(trace)) - 1
+    step = last if observed.step is None else min(observed.step, last)
     return [*islice(right_results(trace), step), observed]  # type: ignore[list-item]
 
 

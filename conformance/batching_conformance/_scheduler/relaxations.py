@@ -8,8 +8,6 @@ from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.ids import Odd, are_equal
 from batching_conformance._scheduler.judge import Mismatch
 from batching_conformance._scheduler.model import Model, is_due
-from batching_conformance._scheduler.simplify import first_calls
-from batching_conformance._scheduler.sweeps import add, flush_due
 from batching_conformance._scheduler.trace import (
     ADD,
     FLUSH_ALL,
@@ -18,6 +16,9 @@ from batching_conformance._scheduler.trace import (
     WALL_MOVES,
     Loop,
     Trace,
+    add,
+    first_calls,
+    flush_due,
     spell_out,
 )
 
@@ -158,7 +159,7 @@ ZERO_WAIT = Relaxation[Trace](
     "a wait of 0 is left out", narrow=lambda trace: None if traits.has_zero_wait(trace) else trace
 )
 NO_FLUSH_ALL = Relaxation[Trace](
-    "flush_all is not called",
+    "flush_all is not judged",
     narrow=lambda trace: traits.without(trace, lambda call: call[1] == FLUSH_ALL),
 )
 EMPTY_FLUSH = Relaxation[Trace](

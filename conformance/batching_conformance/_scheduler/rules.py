@@ -9,8 +9,7 @@ from batching_conformance._engine.sampling import Sampler
 from batching_conformance._scheduler import relaxations, sweeps
 from batching_conformance._scheduler.compose import MIXES, compose
 from batching_conformance._scheduler.ids import Odd
-from batching_conformance._scheduler.sweeps import add, flush_all, flush_due
-from batching_conformance._scheduler.trace import LEAP, Call, Loop, Trace
+from batching_conformance._scheduler.trace import LEAP, Call, Loop, Trace, add, flush_all, flush_due
 
 
 def example(size: int, wait: float, *steps: Any, **options: Any) -> Example[Trace]:
@@ -48,8 +47,8 @@ def _no_hidden_limits(sampler: Sampler) -> Iterable[Trace]:
 RULES = [
     Rule(
         "signature",
-        "It can be built by position or by the keywords max_batch_size, max_wait_ms and now_ms, "
-        "and has add, flush_due and flush_all.",
+        sentence="It can be built by position or by the keywords max_batch_size, max_wait_ms and "
+        "now_ms, and has add, flush_due and flush_all.",
         examples=[
             example(2, 10, add(0, "a"), flush_all(0), ["a"], build=build)
             for build in ("usual", "position", "keyword")
@@ -58,7 +57,7 @@ RULES = [
     ),
     Rule(
         "returns-list",
-        "An emission is a list. A call that emits nothing returns None.",
+        sentence="An emission is a list. A call that emits nothing returns None.",
         examples=[
             example(2, 10, add(0, "a"), flush_due(0), add(0, "b"), ["a", "b"]),
             example(2, 10, add(0, "a"), flush_due(20), ["a"], add(20, "b"), flush_all(20), ["b"]),
@@ -68,7 +67,7 @@ RULES = [
     ),
     Rule(
         "size-limit",
-        "add emits all that is pending exactly when the count reaches max_batch_size.",
+        sentence="add emits all that is pending exactly when the count reaches max_batch_size.",
         examples=[
             example(2, 50, add(0, "a"), add(0, "b"), ["a", "b"]),
             example(1, 10, add(0, "a"), ["a"], add(0, "b"), ["b"]),
@@ -80,15 +79,15 @@ RULES = [
     ),
     Rule(
         "size-only-add",
-        "add never emits because of time.",
+        sentence="add never emits because of time.",
         examples=[example(4, 10, add(0, "a"), add(10, "b"), add(99, "c"))],
         generate=drawn(mix="late-adds"),
         relaxation=relaxations.SIZE_ONLY_ADD,
     ),
     Rule(
         "deadline",
-        "flush_due emits once the oldest request has waited at least max_wait_ms, and not before. "
-        "A poll that is not due changes nothing.",
+        sentence="flush_due emits once the oldest request has waited at least max_wait_ms, and "
+        "not before. A poll that is not due changes nothing.",
         examples=[
             example(4, 10, add(0, "a"), flush_due(0), flush_due(9), flush_due(10), ["a"]),
             example(4, 10, add(7, "a"), flush_due(16), flush_due(17), ["a"]),
@@ -99,7 +98,7 @@ RULES = [
     ),
     Rule(
         "oldest-deadline",
-        "Later arrivals don't move the deadline.",
+        sentence="Later arrivals don't move the deadline.",
         examples=[
             example(4, 10, add(0, "a"), add(5, "b"), flush_due(10), ["a", "b"], flush_due(10)),
             example(4, 10, add(0, "a"), add(3, "b"), add(6, "c"),
@@ -110,7 +109,7 @@ RULES = [
     ),
     Rule(
         "late-arrivals",
-        "A due batch holds everything pending, also what came at or after the deadline.",
+        sentence="A due batch holds everything pending, also what came at or after the deadline.",
         examples=[
             example(4, 10, add(0, "a"), add(10, "b"), flush_due(10), ["a", "b"]),
             example(4, 10, add(0, "a"), add(25, "b"), flush_due(25), ["a", "b"]),
@@ -120,7 +119,7 @@ RULES = [
     ),
     Rule(
         "deadline-reset",
-        "After an emission of any kind, the wait starts anew at the next arrival.",
+        sentence="After an emission of any kind, the wait starts anew at the next arrival.",
         examples=[
             example(2, 10, add(0, "a"), add(0, "b"), ["a", "b"],
                     add(9, "c"), flush_due(10), flush_due(18), flush_due(19), ["c"]),
@@ -134,7 +133,8 @@ RULES = [
     ),
     Rule(
         "zero-wait",
-        "With a wait of 0 a partial batch is due at once, and add still goes by size alone.",
+        sentence="With a wait of 0 a partial batch is due at once, and add still goes by size "
+        "alone.",
         examples=[
             example(3, 0, add(5, "a"), flush_due(5), ["a"]),
             example(3, 0, add(0, "a"), add(1, "b"), add(1, "c"), ["a", "b", "c"]),
@@ -144,7 +144,7 @@ RULES = [
     ),
     Rule(
         "flush-all",
-        "flush_all emits all that is pending as one batch; the scheduler stays usable.",
+        sentence="flush_all emits all that is pending as one batch; the scheduler stays usable.",
         examples=[
             example(3, 10, add(0, "a"), add(1, "b"), flush_all(1), ["a", "b"],
                     add(1, "c"), add(1, "d"), add(1, "e"), ["c", "d", "e"]),
@@ -154,7 +154,7 @@ RULES = [
     ),
     Rule(
         "empty-flush",
-        "Either flush, with nothing pending, returns None and changes nothing.",
+        sentence="Either flush, with nothing pending, returns None and changes nothing.",
         examples=[
             example(2, 10, flush_all(0), flush_due(20), add(25, "a"),
                     flush_due(34), flush_due(35), ["a"], flush_due(50), flush_all(50)),
@@ -164,7 +164,7 @@ RULES = [
     ),
     Rule(
         "fifo",
-        "IDs leave in arrival order.",
+        sentence="IDs leave in arrival order.",
         examples=[
             example(3, 10, add(0, "b"), add(0, "c"), add(1, "a"), ["b", "c", "a"]),
             example(4, 10, add(0, "b"), add(0, "c"), add(1, "a"), flush_due(20), ["b", "c", "a"]),
@@ -175,7 +175,7 @@ RULES = [
     ),
     Rule(
         "no-dedupe",
-        "A repeated or equal ID is a separate arrival.",
+        sentence="A repeated or equal ID is a separate arrival.",
         examples=[
             example(2, 10, add(0, "a"), add(0, "a"), ["a", "a"], add(0, "a"), flush_all(0), ["a"]),
             example(4, 10, add(0, "a"), add(1, "b"), add(5, "a"), flush_due(10), ["a", "b", "a"]),
@@ -185,8 +185,8 @@ RULES = [
     ),
     Rule(
         "opaque-ids",
-        "Any object is an ID and comes back as it went in; nothing about it matters to the "
-        "scheduler.",
+        sentence="Any object is an ID and comes back as it went in; nothing about it matters to "
+        "the scheduler.",
         examples=[
             example(3, 10, add(0, Odd("None")), add(0, Odd("''")), add(0, Odd("[]")),
                     [Odd("None"), Odd("''"), Odd("[]")]),
@@ -196,8 +196,8 @@ RULES = [
     ),
     Rule(
         "injected-clock",
-        "Results depend on now_ms alone: never on a wall clock or a background timer, however "
-        "much real time passes.",
+        sentence="Results depend on now_ms alone: never on a wall clock or a background timer, "
+        "however much real time passes.",
         examples=[
             example(3, 10, add(0, "a"), (0, LEAP, 3600.0, 0), flush_due(0), flush_due(10), ["a"]),
         ],
@@ -206,7 +206,8 @@ RULES = [
     ),
     Rule(
         "batch-ownership",
-        "An emitted list is the caller's: it never changes later, and changing it affects nothing.",
+        sentence="An emitted list is the caller's: it never changes later, and changing it "
+        "affects nothing.",
         examples=[
             example(2, 10, add(0, "a"), add(0, "b"), ["a", "b"], add(0, "c"),
                     flush_all(0), ["c"], add(0, "d"), flush_due(10), ["d"], tamper=tamper)
@@ -217,7 +218,7 @@ RULES = [
     ),
     Rule(
         "independent-instances",
-        "Schedulers that live side by side share no state.",
+        sentence="Schedulers that live side by side share no state.",
         examples=[
             example(2, 10, add(0, "a"), add(5, "b", on=1), flush_due(10, on=1),
                     flush_due(10), ["a"], flush_due(55, on=1), ["b"], others=[(3, 50)]),
@@ -231,7 +232,7 @@ RULES = [
     ),
     Rule(
         "time-values",
-        "The rules hold for every finite clock reading and wait, at full float precision.",
+        sentence="The rules hold for every finite clock reading and wait, at full float precision.",
         examples=[
             example(2, 0.5, add(0.25, "a"), flush_due(0.625), flush_due(0.75), ["a"]),
             example(2, 10, add(-10, "a"), flush_due(-1), flush_due(0), ["a"], start_ms=-10),
@@ -245,7 +246,7 @@ RULES = [
     ),
     Rule(
         "no-hidden-limits",
-        "The rules hold at any batch size and after any length of history.",
+        sentence="The rules hold at any batch size and after any length of history.",
         examples=[
             example(300, 10, Loop(299, 0, (add(0, "r"),)), add(0, "z"),
                     [*(f"r{n}" for n in range(299)), "z"]),

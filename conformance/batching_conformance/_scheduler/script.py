@@ -31,6 +31,7 @@ def keep(batch):
     contents = list(batch)
 {tamper}    kept.append((batch, [id(x) for x in batch], contents))
     return contents"""
+_IMPORTS = {"time.sleep(": "import time", "SimpleNamespace(": "from types import SimpleNamespace"}
 _TAMPER = {
     None: "",
     "append": f"    list.append(batch, {JUNK!r})\n",
@@ -64,8 +65,7 @@ def script(earlier: Sequence[Trace], found: Counterexample[Trace], implementatio
         helpers.append(_CHECK_ODD if any(map(traits.has_odd_ids, traces)) else _CHECK)
     if "keep(" in source:
         helpers += ["kept = []", _KEEP.format(tamper=_TAMPER[found.case.tamper])]
-    imports += ["import time"] * ("time.sleep(" in source)
-    imports += ["from types import SimpleNamespace"] * ("SimpleNamespace(" in source)
+    imports += [line for use, line in _IMPORTS.items() if use in source]
     return Script(imports, helpers, body)
 
 

@@ -16,6 +16,7 @@ from batching_conformance._scheduler.trace import (
     Call,
     Loop,
     Trace,
+    first_calls,
     spell_out,
     weigh,
     written_calls,
@@ -67,23 +68,6 @@ def simplify(found: Counterexample[Trace]) -> Iterator[Trace]:
     if len(trace.calls) <= _LONGEST_TO_POLISH and Loop not in map(type, trace.calls):
         yield from _plainer_ids(trace)
         yield from _plainer_times(trace)
-
-
-def first_calls(trace: Trace, count: int) -> Trace:
-    """Cut the trace short. The round in which it ends is spelt out, so a test can assert on it."""
-    calls: list[Call | Loop] = []
-    for part in trace.calls:
-        if count <= 0:
-            break
-        if isinstance(part, Loop) and count <= part.rounds * len(part.calls):
-            whole = (count - 1) // len(part.calls)
-            calls += [part._replace(rounds=whole)] if whole else []
-            last_round = part._replace(rounds=whole + 1).spell_out(first=whole)
-            calls += last_round[: count - whole * len(part.calls)]
-            break
-        calls.append(part)
-        count -= part.rounds * len(part.calls) if isinstance(part, Loop) else 1
-    return trace._replace(calls=tuple(calls))
 
 
 def _plainer(trace: Trace) -> Iterator[Trace | None]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from batching_conformance._engine.reading import finite, one_of, require, whole, word
+from batching_conformance._engine.validation import finite, one_of, require, whole, word
 from batching_conformance._scheduler.ids import OBJECTS, VALUES, Odd
 from batching_conformance._scheduler.trace import (
     ADD,

@@ -9,30 +9,18 @@ from batching_conformance._scheduler.compose import ODD_GAPS, ODD_STARTS, ODD_WA
 from batching_conformance._scheduler.ids import CATALOGUE, TWINS
 from batching_conformance._scheduler.model import Model, is_due
 from batching_conformance._scheduler.trace import (
-    ADD,
-    FLUSH_ALL,
-    FLUSH_DUE,
     LEAP,
     SLEEP,
     Call,
     Loop,
     Trace,
+    add,
+    flush_all,
+    flush_due,
 )
 
 _SMALL_SIZES = (1, 2, 3)
 _SMALL_WAITS = (0, 2)
-
-
-def add(at: float, request_id: object, on: int = 0) -> Call:
-    return at, ADD, request_id, on
-
-
-def flush_due(at: float, on: int = 0) -> Call:
-    return at, FLUSH_DUE, None, on
-
-
-def flush_all(at: float, on: int = 0) -> Call:
-    return at, FLUSH_ALL, None, on
 
 
 def _exhaustive_length(sampler: Sampler) -> int:

@@ -80,6 +80,35 @@ def weigh(trace: Trace) -> int:
     return sum(p.rounds * len(p.calls) if isinstance(p, Loop) else 1 for p in trace.calls)
 
 
+def add(at: float, request_id: object, on: int = 0) -> Call:
+    return at, ADD, request_id, on
+
+
+def flush_due(at: float, on: int = 0) -> Call:
+    return at, FLUSH_DUE, None, on
+
+
+def flush_all(at: float, on: int = 0) -> Call:
+    return at, FLUSH_ALL, None, on
+
+
+def first_calls(trace: Trace, count: int) -> Trace:
+    """Cut the trace short. The round in which it ends is spelt out, so a test can assert on it."""
+    calls: list[Call | Loop] = []
+    for part in trace.calls:
+        if count <= 0:
+            break
+        if isinstance(part, Loop) and count <= part.rounds * len(part.calls):
+            whole = (count - 1) // len(part.calls)
+            calls += [part._replace(rounds=whole)] if whole else []
+            last_round = part._replace(rounds=whole + 1).spell_out(first=whole)
+            calls += last_round[: count - whole * len(part.calls)]
+            break
+        calls.append(part)
+        count -= part.rounds * len(part.calls) if isinstance(part, Loop) else 1
+    return trace._replace(calls=tuple(calls))
+
+
 Batch = list[Id | Stranger]
 
 

@@ -2,10 +2,11 @@
 
 import json
 from functools import cache
+from itertools import starmap
 from typing import Any
 
-from batching_conformance._engine.contract import Wire
 from batching_conformance._runners.replies import NO_LOGS, BadReply, quote
+from batching_conformance._runners.wire import Wire
 from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.ids import STRINGS, Id, Odd, Stranger, make
 from batching_conformance._scheduler.model import right_results
@@ -28,18 +29,17 @@ def _odd_as_json(odd: Odd) -> str:
     return json.dumps(make(odd))
 
 
+def _call_as_json(at: float, method: str, name: Any, on: int) -> str:
+    # Written directly, since json.dumps would need a dict for each of very many calls.
+    if method != ADD:
+        return f'{{"at": {at!r}, "call": "{method}"}}'
+    if type(name) is str:
+        return f'{{"at": {at!r}, "call": "add", "id": "{name}"}}'
+    return f'{{"at": {at!r}, "call": "add", "id": {_odd_as_json(name)}}}'
+
+
 def _message(trace: Trace) -> str:
-    # Written directly, since json.dumps would need a dict for each of many calls.
-    calls = ", ".join(
-        [
-            f'{{"at": {at!r}, "call": "{method}"}}'
-            if method != ADD
-            else f'{{"at": {at!r}, "call": "add", "id": "{name}"}}'
-            if type(name) is str
-            else f'{{"at": {at!r}, "call": "add", "id": {_odd_as_json(name)}}}'
-            for at, method, name, _ in spell_out(trace)
-        ]
-    )
+    calls = ", ".join(starmap(_call_as_json, spell_out(trace)))
     size, wait = trace.limits[0]
     return (
         f'{{"type": "scheduler", "max_batch_size": {size}, "max_wait_ms": {wait!r}, '

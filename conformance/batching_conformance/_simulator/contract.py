@@ -13,24 +13,10 @@ from batching_conformance._simulator.workload import weigh
 CONTRACT = Contract(
     rules=RULES,
     searches=[
-        Check(
-            "exhaustive",
-            "Every small workload gives the reference's result.",
-            generate.exhaustive,
-            claim=generate.exhaustive_claim,
-        ),
-        Check(
-            "differential",
-            "Workloads drawn by Hypothesis give the reference's result.",
-            lambda sampler: map(generate.compose, sampler.hypothesis_dice()),
-        ),
+        Check("exhaustive", generate.exhaustive, claim=generate.exhaustive_claim),
+        Check("differential", lambda sampler: map(generate.compose, sampler.hypothesis_dice())),
     ],
-    traffic=Check(
-        "trace",
-        "Your own traffic gives the reference's result.",
-        generate.from_traffic,
-        claim=generate.traffic_claim,
-    ),
+    traffic=Check("trace", generate.from_traffic, claim=generate.traffic_claim),
     drive=drive,
     reports_steps=False,
     judge=judge,

@@ -108,19 +108,25 @@ _WINDOW = 2000
 
 
 def from_traffic(sampler: Sampler) -> Iterator[Workload]:
-    """The user's requests on a grid of 1/1024 s, in windows that are quick to shrink."""
-    traffic = _traffic(sampler)
-    for first, size in product(range(0, len(traffic), _WINDOW), (8, 64)):
-        window = traffic[first : first + _WINDOW]
-        for origin in (0, window[0][0]):
-            groups = (Group(round((at - origin) * 1024) / 1024, tokens) for at, tokens in window)
-            if is_exact(workload := Workload(tuple(groups), size, 2**-5)):
-                yield workload
-                break
+    return (window._replace(size=size) for window in _windows(sampler) for size in (8, 64))
 
 
 def traffic_claim(sampler: Sampler) -> str:
-    return sampler.traffic_claim(len(_traffic(sampler)))
+    return sampler.traffic_claim(sum(len(window.groups) for window in _windows(sampler)))
+
+
+def _windows(sampler: Sampler) -> Iterator[Workload]:
+    """The user's requests on a grid of 1/1024 s, in parts that are quick to shrink."""
+    traffic = _traffic(sampler)
+    for first in range(0, len(traffic), _WINDOW):
+        window = traffic[first : first + _WINDOW]
+        for origin in (0, window[0][0]):
+            groups = (Group(round((at - origin) * 1024) / 1024, tokens) for at, tokens in window)
+            if is_exact(workload := Workload(tuple(groups), 8, 2**-5)):
+                yield workload
+                break
+        else:
+            return
 
 
 def _traffic(sampler: Sampler) -> Traffic:

@@ -37,14 +37,14 @@ def _empty_inputs(sampler: Sampler) -> Iterator[Workload]:
 RULES = [
     Rule(
         "result-shape",
-        f"The result is a mapping of {', '.join(KEYS[:-1])} and {KEYS[-1]} to numbers.",
+        sentence=f"The result is a mapping of {', '.join(KEYS[:-1])} and {KEYS[-1]} to numbers.",
         examples=[example([(0, 2)], 2, 1, 1, 2, 2, 1, 2, 0)],
         generate=drawn(),
     ),
     Rule(
         "arrival-order",
-        "Requests are served by arrival time, and ties in input order. The input may be unsorted, "
-        "and IDs mean nothing.",
+        sentence="Requests are served by arrival time, and ties in input order. The input may be "
+        "unsorted, and IDs mean nothing.",
         examples=[
             example([(1, 1), (0, 3)], 1, 1, 2, 4, 4, 1, 3, 1),
             example([(0, 3, 9), (0, 1, 2)], 1, 1, 2, 4, 4, 1, 3.5, 1.5),
@@ -55,7 +55,8 @@ RULES = [
     ),
     Rule(
         "admission",
-        "A request joins at the first step boundary at or after its arrival that has a free slot.",
+        sentence="A request joins at the first step boundary at or after its arrival that has a "
+        "free slot.",
         examples=[
             example([(0, 4), (1, 1)], 2, 1, 2, 5, 4, 1.25, 2.5, 0),
             example([(0, 4), (1.25, 1)], 2, 1, 2, 5, 4, 1.25, 2.875, 0.375),
@@ -65,42 +66,44 @@ RULES = [
     ),
     Rule(
         "capacity",
-        "Up to max_batch_size requests run at once: never more, and never fewer while one waits.",
+        sentence="Up to max_batch_size requests run at once: never more, and never fewer while "
+        "one waits.",
         examples=[example([(0, 1), (0, 1), (0, 1)], 2, 1, 3, 3, 2, 1.5, 1.3333, 0.3333)],
         generate=drawn(pace="crowded"),
         relaxation=relaxations.CAPACITY,
     ),
     Rule(
         "slot-refill",
-        "A freed slot is filled for the very next step.",
+        sentence="A freed slot is filled for the very next step.",
         examples=[example([(0, 4), (0, 1), (0, 1)], 2, 1, 3, 6, 4, 1.5, 2.3333, 0.3333)],
         generate=drawn(pace="crowded"),
         relaxation=relaxations.SLOT_REFILL,
     ),
     Rule(
         "decode-step",
-        "A step takes time_per_token whatever the batch, and gives each running request one token.",
+        sentence="A step takes time_per_token whatever the batch, and gives each running request "
+        "one token.",
         examples=[example([(0, 4), (0, 2)], 2, 0.5, 2, 6, 2, 3, 1.5, 0)],
         generate=drawn(),
     ),
     Rule(
         "idle-skip",
-        "The clock starts at 0. With nothing to run it jumps to the next arrival, and steps count "
-        "from there.",
+        sentence="The clock starts at 0. With nothing to run it jumps to the next arrival, and "
+        "steps count from there.",
         examples=[example([(0, 1), (2.5, 2), (3, 1)], 2, 1, 3, 4, 4.5, 0.8889, 1.5, 0.1667)],
         generate=drawn(pace="sparse"),
         relaxation=relaxations.IDLE_SKIP,
     ),
     Rule(
         "metrics",
-        "Latency and queue time count from arrival, and total_time from 0.",
+        sentence="Latency and queue time count from arrival, and total_time from 0.",
         examples=[example([(4, 2), (5, 2)], 1, 1, 2, 4, 8, 0.5, 2.5, 0.5)],
         generate=drawn(),
         relaxation=relaxations.METRICS,
     ),
     Rule(
         "rounding",
-        "Values have four decimals, and only the final values are rounded.",
+        sentence="Values have four decimals, and only the final values are rounded.",
         examples=[
             example([(0, 1), (0, 1), (0, 1)], 1, 3 / 64, 3, 3, 0.1406, 21.3333, 0.0938, 0.0469),
         ],
@@ -109,28 +112,28 @@ RULES = [
     ),
     Rule(
         "empty-input",
-        "With no requests every value is 0, but total_time is 1.",
+        sentence="With no requests every value is 0, but total_time is 1.",
         examples=[example([], 2, 0.5, 0, 0, 1, 0, 0, 0)],
         generate=_empty_inputs,
         relaxation=relaxations.EMPTY_INPUT,
     ),
     Rule(
         "zero-tokens",
-        "A request for 0 tokens holds a slot for one step and adds no token.",
+        sentence="A request for 0 tokens holds a slot for one step and adds no token.",
         examples=[example([(0, 0), (0, 1)], 1, 1, 2, 1, 2, 0.5, 1.5, 0.5)],
         generate=drawn("zero-tokens"),
         relaxation=relaxations.ZERO_TOKENS,
     ),
     Rule(
         "pure",
-        "The input is unchanged, and nothing is kept between calls.",
+        sentence="The input is unchanged, and nothing is kept between calls.",
         examples=[example([(1, 1), (0, 3)], 1, 1, 2, 4, 4, 1, 3, 1, again=True)],
         generate=drawn("again", "unsorted"),
         relaxation=relaxations.PURE,
     ),
     Rule(
         "no-hidden-limits",
-        "The rules hold for any batch size, queue length, run length and time scale.",
+        sentence="The rules hold for any batch size, queue length, run length and time scale.",
         examples=[example([(2**30, 300)], 300, 0.5, 1, 300, 2**30 + 150, 0, 150, 0)],
         generate=lambda sampler: chain(
             generate.near_misses(), drawn("odd-scale", times=3)(sampler), generate.large(sampler)

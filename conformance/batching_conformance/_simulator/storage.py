@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from batching_conformance._engine.reading import finite, one_of, require, whole
+from batching_conformance._engine.validation import finite, one_of, require, whole
 from batching_conformance._simulator.workload import Group, Workload, is_exact, weigh
 
 _MOST_TOKENS = 200_000_000

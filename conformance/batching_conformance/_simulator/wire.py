@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from batching_conformance._engine.contract import Wire
 from batching_conformance._runners.replies import NO_LOGS, BadReply, quote
+from batching_conformance._runners.wire import Wire
 from batching_conformance._simulator import script
 from batching_conformance._simulator.drive import read_result
 from batching_conformance._simulator.model import simulate
