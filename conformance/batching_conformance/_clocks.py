@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import CellType, FunctionType
 from typing import Any
 
@@ -17,6 +18,7 @@ from typing import Any
 # timers fire while someone is still watching.
 _HURRY = 100_000
 _SHORTEST_NAP = 0.0005
+_BY_CLOCK_ID = {"clock_gettime": "monotonic", "clock_gettime_ns": "monotonic_ns"}
 
 
 class Steering:
@@ -159,10 +161,21 @@ def steered(steering: Steering, epoch: float, *, tick: bool) -> Iterator[Callabl
     """Steer every clock. Yields a function that shifts the calendar clocks by some seconds."""
     with intercepted(), _time_machine().travel(epoch, tick=tick) as traveller:
         _State.steering = steering
+        # time-machine patches these two, so their stand-ins may only be there while it travels.
+        real = {name: getattr(time, name) for name in _BY_CLOCK_ID if hasattr(time, name)}
+        vars(time).update({name: partial(_by_clock_id, name, real[name]) for name in real})
         try:
             yield traveller.shift
         finally:
+            vars(time).update(real)
             _State.steering = None
+
+
+def _by_clock_id(name: str, real: Callable[[int], float], clock_id: int) -> float:
+    if clock_id == time.CLOCK_REALTIME:
+        return real(clock_id)
+    reading: float = getattr(time, _BY_CLOCK_ID[name])()
+    return reading
 
 
 def _time_machine() -> Any:

@@ -7,11 +7,15 @@ from corpus.index import members
 from gates import VALID, first_finding, on_another, passes_in_fresh_process, verdict_of
 
 
-def name(member):
-    return member.target.removeprefix("corpus.")
+def each(faulty):
+    for member in members(faulty=faulty):
+        known = pytest.mark.xfail(
+            bool(member.misjudged), reason=member.misjudged or "", strict=True
+        )
+        yield pytest.param(member, id=member.target.removeprefix("corpus."), marks=known)
 
 
-@pytest.mark.parametrize("member", members(faulty=True), ids=name)
+@pytest.mark.parametrize("member", list(each(faulty=True)))
 def test_a_fault_is_caught_with_a_test_that_only_it_fails(member, tmp_path):
     finding = first_finding(member.contract, member.target, first=member.breaks[:1])
     assert finding is not None
@@ -21,7 +25,7 @@ def test_a_fault_is_caught_with_a_test_that_only_it_fails(member, tmp_path):
     namespace[f"test_{finding.rule.replace('-', '_')}"]()
 
 
-@pytest.mark.parametrize("member", members(faulty=False), ids=name)
+@pytest.mark.parametrize("member", list(each(faulty=False)))
 def test_a_valid_implementation_conforms(member):
     verdict = verdict_of(member.contract, member.target)
     assert verdict.word == "conforms", (verdict.findings, verdict.errors)

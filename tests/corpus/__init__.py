@@ -18,3 +18,13 @@ def breaks(*rules):
 def conforms(implementation):
     """Mark a valid implementation."""
     return breaks()(implementation)
+
+
+def misjudged(reason):
+    """Mark an implementation on which the gate is known to be wrong."""
+
+    def mark(implementation):
+        implementation.misjudged = reason
+        return implementation
+
+    return mark

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from corpus import breaks
+from corpus import breaks, misjudged
 from corpus.batcher_bases import (
     SerialBatcher,
     TimerBatcher,
@@ -63,6 +63,7 @@ class ClosingTripsOverCancelledCaller(TimerBatcher):
         await super().close()
 
 
+@misjudged("callers give up at an instant, not at a chosen turn of the loop")
 @breaks("cancellation")
 class ChecksCancelledOneHopBeforeAnswering(TimerBatcher):
     """Picks the live callers, yields once, and then answers them without looking again."""

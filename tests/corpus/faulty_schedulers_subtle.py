@@ -11,7 +11,7 @@ import time
 import uuid
 import weakref
 
-from corpus import breaks
+from corpus import breaks, misjudged
 from corpus.scheduler_base import Scheduler
 
 
@@ -161,6 +161,7 @@ class MonotonicGuardSpansInstances(Scheduler):
         return max([self.high, *(other.high for other in self.live if other.pending)])
 
 
+@misjudged("no scheduler is dropped while another is in use")
 @breaks("independent-instances")
 class FinaliserClearsSharedTimerTable(Scheduler):
     """Keeps its start in a shared table, all of which it clears when it is collected."""
@@ -202,6 +203,7 @@ class LargeFullBatchIsTheBuffer(Scheduler):
         return batch
 
 
+@misjudged("schedulers are never called from a coroutine")
 @breaks("injected-clock")
 class PrefersRunningLoopClock(Scheduler):
     """Uses the event loop's clock when it is called from a coroutine."""
@@ -228,6 +230,7 @@ class ClockGettimeBackstop(Scheduler):
         )
 
 
+@misjudged("the clock is always a plain function")
 @breaks("injected-clock", "signature")
 class FalsyClockReplacedByDefault(Scheduler):
     """``now_ms or default`` discards a clock object that is falsy."""
@@ -260,6 +263,7 @@ class FillRatioFallsShortOfOne(Scheduler):
         return self.fill * (1 / self.size) >= 1
 
 
+@misjudged("sizes stop at a million, so that a ring buffer can pass")
 @breaks("no-hidden-limits", "size-limit", "signature")
 class PreallocatesWholeBatch(Scheduler):
     """Cannot be built with ``sys.maxsize`` for "no size limit"."""

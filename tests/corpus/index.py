@@ -13,6 +13,7 @@ class Member(NamedTuple):
     contract: str
     target: str
     breaks: tuple[str, ...]
+    misjudged: str | None
 
 
 def members(contract=None, *, faulty=None):
@@ -25,5 +26,6 @@ def members(contract=None, *, faulty=None):
             # Its own mark, not one that it inherits.
             labels = getattr(value, "__dict__", {}).get("breaks")
             if labels is not None and faulty in (None, bool(labels)):
-                found.append(Member(_CONTRACTS[noun], f"corpus.{module.name}:{name}", labels))
+                target, misjudged = f"corpus.{module.name}:{name}", vars(value).get("misjudged")
+                found.append(Member(_CONTRACTS[noun], target, labels, misjudged))
     return found

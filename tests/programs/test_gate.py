@@ -69,6 +69,7 @@ def test_a_report_replays_on_its_program_on_a_mended_one_and_in_python(project):
 
 def test_python_cases_that_cannot_cross_the_wire_do_not_fail_a_valid_program(project):
     faults = "ids:NeedsHashableIds", "state:LatestSizeServesAll", "clocks:PerfCounterBackstop"
+    faults += ("deadlines:StrictDeadline",)
     project.gate(
         *(f"--batching-impl=corpus.faulty_schedulers_{fault}" for fault in faults),
         *("-k", "opaque-ids or independent-instances or injected-clock"),
@@ -79,6 +80,7 @@ def test_python_cases_that_cannot_cross_the_wire_do_not_fail_a_valid_program(pro
     assert all(entry["failures"] for entry in saved)
     run = project.gate("--batching-replay=saved.json", *flags(BOTH))
     assert run.status == 0, run.output
+    assert run.only["checks"] == {"deadline": "passed"}
 
 
 def test_a_node_id_selects_one_check_of_one_contract(project):

@@ -214,7 +214,7 @@ def test_no_process_is_left_behind(run, shared_project):
 def test_a_death_is_seen_although_a_grandchild_holds_the_pipes(project, monkeypatch):
     monkeypatch.chdir(project.path)
     (abort,) = exchange(unruly("hello_has_offspring", "dies"), [singles(1)])
-    assert abort.what == "exited with status 3"
+    assert abort.what == "exited with status 3 instead of answering"
     assert_nothing_is_left(project)
 
 

@@ -1,7 +1,7 @@
 """Scenarios: drawn from dice, all the small ones, and a few large ones."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import accumulate, product
+from itertools import accumulate, permutations, product
 
 from batching_conformance._async.scenario import Request, Scenario
 from batching_conformance._engine.sampling import Dice, Sampler
@@ -111,11 +111,27 @@ def each_cancellation(sampler: Sampler) -> Iterator[Scenario]:
         yield Scenario(size, 10, tuple(requests), handler)
         if patience == 1:
             yield Scenario(size, 10, tuple(r._replace(id="x") for r in requests), handler)
+    yield from _several_cancellations(sampler)
+
+
+def _several_cancellations(sampler: Sampler) -> Iterator[Scenario]:
+    """Two or all of a batch give up, in each order; and whole batches do, time after time."""
+    for order in (*permutations(range(3), 2), (0, 1, 2), (2, 1, 0)):
+        requests = list(arriving((0, 0, 0, 7, 60)))
+        for at, place in enumerate(order, start=1):
+            requests[place] = requests[place]._replace(cancel_at=at)
+        yield Scenario(5, 10, tuple(requests))
+    *abandoned, last = arriving(range(0, 20 * sampler.by_effort(20, 140, 1100), 20))
+    yield Scenario(2, 10, (*(r._replace(cancel_at=r.at + 1) for r in abandoned), last))
 
 
 def large(sampler: Sampler) -> Iterator[Scenario]:
     for size in sampler.by_effort((17, 130), (17, 65, 257, 1100), (17, 65, 257, 1100, 4200)):
         yield Scenario(size, 10, arriving([0] * (size + 2)))
+    for batches in sampler.by_effort((16,), (16, 256), (16, 256, 1024)):
+        yield Scenario(2, 10, arriving([*[0] * 2 * batches, 5]))
+    for silence in (1500, 100_000, 4_000_000):
+        yield Scenario(3, 10, arriving([0, silence, silence + 3]))
     backlog = sampler.by_effort(130, 1100, 11_000)
     yield Scenario(8, 10, arriving([0] * backlog), handler_ms=(5,))
     yield Scenario(2, 10, arriving(7 * n + n % 3 * 3 for n in range(backlog // 2)))

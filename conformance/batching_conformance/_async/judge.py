@@ -10,8 +10,8 @@ from batching_conformance._async.scenario import Emission, Run, Scenario
 from batching_conformance._text import bracket, number
 
 THREADS = (
-    "not supported: this batcher keeps time or emits on a thread of its own, "
-    "which virtual time cannot follow; it was not judged"
+    "not supported: this batcher keeps time, waits or emits on a thread of its own or an "
+    "executor's, which virtual time cannot follow; it was not judged"
 )
 
 

@@ -71,7 +71,7 @@ class Gate(Generic[Case]):
         if self.load_error is not None:
             return [LOAD]
         if self._saved is not None:
-            return list(dict.fromkeys(saved.rule for saved in self._saved))
+            return list(dict.fromkeys(s.rule for s in self._saved if s.applies_to(self.bench)))
         return [check.id for check in self._checks()]
 
     @property
@@ -163,7 +163,8 @@ class Gate(Generic[Case]):
     def _replay(self, rule: str, all_saved: Sequence[Saved]) -> Outcome:
         standard = self._standard(self.accepted.keys() - {rule})
         for saved in all_saved:
-            if saved.rule == rule and (witness := replay(saved, self.bench, standard)):
+            is_due = saved.rule == rule and saved.applies_to(self.bench)
+            if is_due and (witness := replay(saved, self.bench, standard)):
                 is_known = rule in self.accepted and not witness.found.is_fatal
                 return Outcome(rule, "known" if is_known else "failed", self._write(rule, witness))
         return Outcome(rule, "passed")

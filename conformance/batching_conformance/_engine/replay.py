@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from batching_conformance._abort import Unusable
 from batching_conformance._engine.bench import Bench, Standard
 from batching_conformance._engine.contract import Case
 from batching_conformance._engine.witness import Witness
@@ -18,11 +17,12 @@ class Saved:
     cases: Sequence[Any]
     repeats: int
 
+    def applies_to(self, bench: Bench[Any]) -> bool:
+        return all(bench.baseline.narrow(case) == case for case in self.cases)
+
 
 def replay(saved: Saved, bench: Bench[Case], standard: Standard[Case]) -> Witness[Case] | None:
     """The first failure. The earlier cases are judged too, since a fault may have moved there."""
-    if any(bench.baseline.narrow(case) != case for case in saved.cases):
-        raise Unusable(f"the saved {saved.rule} case asks for what does not apply here")
     unnarrowed = Standard(tuple(replace(one, narrow=None) for one in standard.relaxations))
     bench.restart()
     before = bench.cases

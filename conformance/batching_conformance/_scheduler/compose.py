@@ -60,7 +60,7 @@ ODD_WAITS = (
 ODD_STARTS = (
     0.0, 0, 0.25, 0.1, 1e-300, -1, -1.0, -10, -0.5, -1000, -1e12, -1e300, 995, 59_995, 2**15 - 4,
     2**16 - 4, _DAY - 4, 2**24 + 1, 2**31 - 4, 2**32 - 4, 1_700_000_000_003, 1.7e12 + 0.25,
-    2.0**52, 1e18, 2.0**64, 1e300,
+    1_700_000_000, 1.7e15, 2.0**52, 1e18, 2.0**64, 1e300,
 )
 # fmt: on
 ODD_GAPS = (1000, 60_000, 2**16, _DAY, 2**31, 2**32, 1e15)
@@ -110,7 +110,8 @@ class _Composer:
         if not calls or not dice.one_in(4):
             calls += [(self._now, FLUSH_ALL, None, on) for on in range(count)]
         limits = tuple((model.size, model.wait) for model in self._models)
-        return Trace(limits, tuple(calls), self._start, build, tamper, shared_clock)
+        skew = 0 if count == 1 or shared_clock or self._odd_times else dice.pick((0, 100, 7))
+        return Trace(limits, tuple(calls), self._start, build, tamper, shared_clock, skew_ms=skew)
 
     def _limits(self) -> tuple[int, float]:
         size = self._dice.pick(_SIZES)

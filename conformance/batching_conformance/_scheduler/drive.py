@@ -78,7 +78,7 @@ class _Play:
     def __init__(self, implementation: Any, trace: Trace) -> None:
         self._implementation, self._trace = implementation, trace
         self._now = [trace.start_ms] * len(trace.limits)
-        self._clocks: dict[int, Callable[[], float]] = {}
+        self._shared_clock: Callable[[], float] | None = None
         self._schedulers: dict[int, Any] = {}
         self._ids: _Ids | None = None
         # By the call's index, each list that was emitted, and what it should go on holding.
@@ -121,7 +121,9 @@ class _Play:
 
     def _build(self, on: int) -> Unbuilt | None:
         now, slot = self._now, 0 if self._trace.shared_clock else on
-        clock = self._clocks.setdefault(slot, lambda: now[slot])
+        skew = on * self._trace.skew_ms
+        clock = self._shared_clock or (lambda: now[slot] + skew)
+        self._shared_clock = clock if self._trace.shared_clock else None
         (size, wait), build = self._trace.limits[on], self._implementation
         try:
             if self._trace.build == "usual":

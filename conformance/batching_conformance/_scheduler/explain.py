@@ -44,6 +44,8 @@ def _heading(trace: Trace) -> Iterator[str]:
         when = "just before its first call" if on else f"at {number(trace.start_ms)}"
         built = f"built{_HOW_BUILT[trace.build]} {when}"
         yield f"{name}max_batch_size={size}, max_wait_ms={wait!r}, {built}"
+    if trace.skew_ms:
+        yield f"Each one's own clock is {trace.skew_ms} ms ahead of the one before."
     if trace.tamper:
         yield f"The caller {_TAMPERING[trace.tamper]} each list that it gets."
 

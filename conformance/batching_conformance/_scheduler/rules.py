@@ -180,7 +180,7 @@ RULES = [
             example(2, 10, add(0, "a"), add(0, "a"), ["a", "a"], add(0, "a"), flush_all(0), ["a"]),
             example(4, 10, add(0, "a"), add(1, "b"), add(5, "a"), flush_due(10), ["a", "b", "a"]),
         ],
-        generate=lambda sampler: chain(drawn("equal-ids")(sampler), sweeps.each_pair_of_twins()),
+        generate=lambda sampler: chain(drawn("equal-ids")(sampler), sweeps.equal_ids(sampler)),
         relaxation=relaxations.NO_DEDUPE,
     ),
     Rule(

@@ -7,7 +7,7 @@ from typing import Any
 from batching_conformance._engine.contract import Counterexample, Script
 from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.drive import JUNK, SLEEP_FACTOR_WITH_THREADS
-from batching_conformance._scheduler.ids import CLASSES, OBJECTS, Id, Odd
+from batching_conformance._scheduler.ids import DEFINITIONS, OBJECTS, Id, Odd
 from batching_conformance._scheduler.model import right_results
 from batching_conformance._scheduler.trace import ADD, LEAP, METHODS, SLEEP, Call, Loop, Trace
 
@@ -31,7 +31,6 @@ def keep(batch):
     contents = list(batch)
 {tamper}    kept.append((batch, [id(x) for x in batch], contents))
     return contents"""
-_IMPORTS = {"time.sleep(": "import time", "SimpleNamespace(": "from types import SimpleNamespace"}
 _TAMPER = {
     None: "",
     "append": f"    list.append(batch, {JUNK!r})\n",
@@ -60,12 +59,13 @@ def script(earlier: Sequence[Trace], found: Counterexample[Trace], implementatio
         imports.append("from batching_conformance import leaping_clocks")
         body = ["with leaping_clocks() as leap:", *(f"    {line}" for line in body)]
     source = "\n".join(body)
-    helpers = [definition for name, definition in CLASSES.items() if f"= {name}(" in source]
+    helpers = [definition for name, definition in DEFINITIONS.items() if f"= {name}(" in source]
     if "check(" in source:
         helpers.append(_CHECK_ODD if any(map(traits.has_odd_ids, traces)) else _CHECK)
     if "keep(" in source:
         helpers += ["kept = []", _KEEP.format(tamper=_TAMPER[found.case.tamper])]
-    imports += [line for use, line in _IMPORTS.items() if use in source]
+    if "time.sleep(" in source:
+        imports.append("import time")
     return Script(imports, helpers, body)
 
 
@@ -114,7 +114,7 @@ class _Writer:
         now = f"now{self._suffix(0 if shared else on)}"
         if repr(self._readings.get(now)) != repr(at):
             self._readings[now] = at
-            yield f"{now} = {at!r}"
+            yield f"{now} = {at + on * self._trace.skew_ms!r}"
         if on in self._built:
             return
         if shared and not self._built:

@@ -43,6 +43,7 @@ def complexity(trace: Trace) -> tuple[Any, ...]:
         weigh(trace),
         Loop in map(type, trace.calls),
         trace.shared_clock,
+        trace.skew_ms,
         sum(isinstance(request_id, Odd) for request_id in ids),
         tuple((size == 1, size) for size, _ in trace.limits),
         tuple((wait != _USUAL_WAIT, len(repr(wait))) for _, wait in trace.limits),
@@ -79,6 +80,7 @@ def _plainer(trace: Trace) -> Iterator[Trace | None]:
     yield trace._replace(tamper=None)
     yield trace._replace(build="usual")
     yield trace._replace(shared_clock=False)
+    yield trace._replace(skew_ms=0)
     if weigh(trace) < 5000:
         yield traits.with_plain_ids(trace, lambda request_id: True)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from batching_conformance._engine.validation import finite, one_of, require, whole, word
-from batching_conformance._scheduler.ids import OBJECTS, VALUES, Odd
+from batching_conformance._scheduler.ids import SOURCES, Odd
 from batching_conformance._scheduler.trace import (
     ADD,
     BUILDS,
@@ -30,6 +30,7 @@ def to_json(trace: Trace) -> dict[str, Any]:
         "build": trace.build,
         "tamper": trace.tamper,
         "shared_clock": trace.shared_clock,
+        "skew_ms": trace.skew_ms,
         "abandoned": trace.abandoned,
         "calls": list(map(_part_to_json, trace.calls)),
     }
@@ -61,6 +62,7 @@ def from_json(saved: Any) -> Trace:
         one_of(saved["tamper"], TAMPERINGS),
         one_of(saved["shared_clock"], (False, True)),
         one_of(saved["abandoned"], (False, True)),
+        whole(saved["skew_ms"], -(2**40), 2**40),
     )
     require(0 < weigh(trace) <= _MOST_CALLS, f"a trace needs 1 to {_MOST_CALLS:,} calls")
     readings = [trace.start_ms, *(call[0] for call in spell_out(trace))]
@@ -93,5 +95,5 @@ def _call_from_json(saved: Any, schedulers: int) -> Call:
 
 def _id_from_json(saved: Any) -> Any:
     if isinstance(saved, dict):
-        return Odd(one_of(saved["source"], (*VALUES, *OBJECTS)), whole(saved["copy"]))
+        return Odd(one_of(saved["source"], SOURCES), whole(saved["copy"]))
     return word(saved)

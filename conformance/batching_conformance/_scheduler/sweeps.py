@@ -6,7 +6,7 @@ from itertools import product
 
 from batching_conformance._engine.sampling import Sampler
 from batching_conformance._scheduler.compose import ODD_GAPS, ODD_STARTS, ODD_WAITS, as_reading
-from batching_conformance._scheduler.ids import CATALOGUE, TWINS
+from batching_conformance._scheduler.ids import CATALOGUE, HUGE, INTEGERS, TWINS, Odd
 from batching_conformance._scheduler.model import Model, is_due
 from batching_conformance._scheduler.trace import (
     LEAP,
@@ -64,6 +64,8 @@ def _sequences(size: int, wait: int, length: int) -> list[tuple[Call, ...]]:
 
 def each_odd_id(sampler: Sampler) -> Iterator[Trace]:
     """Each ID leaves by each way out, alone, first and last."""
+    yield Trace(((3, 10),), (add(0, HUGE), add(0, "a"), flush_due(10)))
+    yield from _batches_of_odd_ids()
     for odd in CATALOGUE:
         yield Trace(((2, 10),), (add(0, odd), flush_due(9), flush_due(10), flush_all(10)))
         yield Trace(((2, 10),), (add(0, "a"), add(0, odd), flush_all(0)))
@@ -76,7 +78,16 @@ def each_odd_id(sampler: Sampler) -> Iterator[Trace]:
                 yield Trace(((3, 10),), (add(0, "a"), add(0, odd), way_out))
 
 
-def each_pair_of_twins() -> Iterator[Trace]:
+def _batches_of_odd_ids() -> Iterator[Trace]:
+    """A large batch may be treated apart, and so may one that is all numbers."""
+    strays = (Odd("True"), Odd("10**30"), Odd("0.5"))
+    for ids in (CATALOGUE, INTEGERS, INTEGERS[::-1], *((*INTEGERS[2:], odd) for odd in strays)):
+        yield Trace(((len(ids), 10),), tuple(add(0, odd) for odd in ids))
+
+
+def equal_ids(sampler: Sampler) -> Iterator[Trace]:
+    many = sampler.by_effort(110, 1100, 1100)
+    yield from (Trace(((size, 10),), (add(0, "x"),) * many) for size in (2, many))
     for (one, other), way_out in product(TWINS, (add(10, "c"), flush_due(10), flush_all(10))):
         yield Trace(((3, 10),), (add(0, one), add(1, other), way_out))
 
@@ -116,13 +127,14 @@ def real_time_passes(sampler: Sampler) -> Iterator[Trace]:
 
 
 def each_size(sampler: Sampler) -> Iterator[Trace]:
-    """Fill a batch, then let a nearly full one out by each flush."""
-    common = [*range(6, 34), 48, 50, 64, 65, 100, 128, 129, 256, 257, 512, 1000, 1024]
-    for size in sampler.by_effort(
-        [9, 17, 65, 257], common, [*range(6, 300), 512, 1000, 1025, 4097]
-    ):
+    """Fill a batch, idle, fill another, then let a nearly full one out by each flush."""
+    round_sizes = [n + extra for n in (100, 128, 256, 512, 1000, 1024) for extra in (0, 1)]
+    every = [*range(6, 66), *round_sizes]
+    for size in sampler.by_effort([9, 17, 65, 257], every, [*every, *range(66, 300), 4096, 4097]):
         calls = (
             _adds(size, 0, "a"),
+            Loop(12, 0, (flush_due(0),)),
+            _adds(size, 0, "d"),
             add(5, "x"),
             _adds(size - 2, 6, "b"),
             flush_due(14),

@@ -56,6 +56,8 @@ class Trace(NamedTuple):
     tamper: str | None = None
     shared_clock: bool = False
     abandoned: bool = False
+    # How far each scheduler's own clock is ahead of the one before. Only with whole times.
+    skew_ms: int = 0
 
 
 def spell_out(trace: Trace) -> Sequence[Call]:

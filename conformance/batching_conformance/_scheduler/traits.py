@@ -92,4 +92,6 @@ def alone(trace: Trace, scheduler: int) -> Trace | None:
         if call[3] == scheduler or call[1] in WALL_MOVES
     )
     limits = (trace.limits[scheduler],)
-    return trace._replace(limits=limits, calls=calls, shared_clock=False) if calls else None
+    return (
+        trace._replace(limits=limits, calls=calls, shared_clock=False, skew_ms=0) if calls else None
+    )

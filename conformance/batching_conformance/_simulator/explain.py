@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
+from operator import itemgetter
 
 from batching_conformance._abort import Abort
 from batching_conformance._engine.contract import Counterexample
@@ -10,10 +11,14 @@ from batching_conformance._simulator.model import serve
 from batching_conformance._simulator.workload import Workload, requests_of
 from batching_conformance._text import fold, number, table
 
+_FIELDS = itemgetter("id", "arrival_time", "num_tokens")
+
 
 def explain(found: Counterexample[Workload]) -> tuple[str, list[str]]:
     workload, answer, keys = found.case, found.observed, found.mismatch.keys
     lines = [f"max_batch_size={workload.size}, time_per_token={workload.step!r}"]
+    if workload.keys_reversed:
+        lines.append("Each request has its keys in the order num_tokens, arrival_time, id.")
     if workload.groups:
         header = "id", "arrival_time", "num_tokens", "reference: slot", "from", "to"
         lines += table([header, *fold(list(_slot_rows(workload)), "request")])
@@ -52,4 +57,4 @@ def _slot_rows(workload: Workload) -> Iterator[tuple[str, ...]]:
         slots[n] = heappop(free) if free else len(taken) + 1
         heappush(taken, (ends[n], slots[n]))
     for n, request in enumerate(requests):
-        yield tuple(map(number, (*request.values(), slots[n], starts[n], ends[n])))
+        yield tuple(map(number, (*_FIELDS(request), slots[n], starts[n], ends[n])))

@@ -6,7 +6,16 @@ from itertools import accumulate, product, takewhile
 from batching_conformance._engine.sampling import Dice, Sampler, Traffic
 from batching_conformance._simulator.workload import Group, Workload, is_exact
 
-FEATURES = ("unsorted", "odd-ids", "zero-tokens", "fine-steps", "odd-scale", "again")
+FEATURES = (
+    "unsorted",
+    "odd-ids",
+    "zero-tokens",
+    "fine-steps",
+    "odd-scale",
+    "again",
+    "ints",
+    "long",
+)
 
 # Gaps between arrivals, in steps. Whole ones land on boundaries, and the others just miss them.
 PACES = {
@@ -21,7 +30,7 @@ _SCALES = (2**-10, 2**-14, 2**-20, 2**-34, 2**-60, 2**10, 2**20, 2**34, 1, 1, 1,
 _OFFSETS = (0, 2**17, 2**24 + 1, 1_700_000_000, 2**32, 2**40)
 _HAIRS = (2**-12, 2**-21, 2**-31, 2**-41)
 _TOKENS = (1, 2, 3, 1, 2, 4, 5, 8, 13)
-_IDS = (7, 7, 0, 3, -1, 10, 9, 2**40)
+_IDS = (7, 7, 0, 3, 10, 9, 1000)
 
 
 def compose(
@@ -33,15 +42,24 @@ def compose(
         features = [feature for feature in FEATURES if dice.one_in(3)]
     gaps = PACES[pace or dice.pick(list(PACES))]
     step = dice.pick(_FINE_STEPS if "fine-steps" in features else _STEPS)
+    if "ints" in features and step.is_integer():
+        step = int(step)
+    # Long requests, and gaps to match, are where a simulator skips steps.
+    stretch = dice.pick((10, 24, 70)) if "long" in features else 1
     size, now, groups = dice.pick((2, 1, 3, 2, 4, 5, 8, 16)), 0.0, list[Group]()
     for _ in range(count):
-        now += dice.pick(gaps) * step
+        now += dice.pick(gaps) * step * dice.pick((stretch, 1, stretch))
         tokens = dice.pick((0, 0, *_TOKENS[:4]) if "zero-tokens" in features else _TOKENS)
+        tokens *= dice.pick((stretch, 1))
         request_id = dice.pick(_IDS) if "odd-ids" in features else None
-        arrival = int(now) if "again" in features and now.is_integer() else now
+        copies = 2 if "odd-ids" in features and dice.one_in(8) else 1
+        arrival = int(now) if "ints" in features and now.is_integer() else now
         place = dice.below(len(groups) + 1) if "unsorted" in features else len(groups)
-        groups.insert(place, Group(arrival, tokens, request_id))
-    plain = Workload(tuple(groups), size, step, "again" in features)
+        groups.insert(place, Group(arrival, tokens, request_id, copies))
+    if "unsorted" in features and dice.one_in(4):
+        groups.sort(key=lambda group: -group.arrival)
+    keys_reversed = "odd-ids" in features and dice.one_in(4)
+    plain = Workload(tuple(groups), size, step, "again" in features, keys_reversed)
     if "odd-scale" in features and is_exact(scaled := _at_odd_scale(plain, dice)):
         return scaled
     return plain
@@ -94,6 +112,7 @@ def large(sampler: Sampler) -> Iterator[Workload]:
     yield Workload((Group(0.0, 2, copies=5),), 2**16 + 2, 1.0)
     for queue in sampler.by_effort((300,), (1100, 10_100), (1100, 10_100, 70_000)):
         yield Workload((Group(0.0, 1, copies=queue),), queue // 100, 0.5)
+    yield from _crowds(sampler)
     stream = sampler.by_effort(300, 3000, 30_000)
     yield Workload((Group(0.0, 1, copies=stream // 2),), 1, 0.5)
     yield Workload((Group(0.0, 1, copies=stream // 2, gap=2.25),), 2, 1.0)
@@ -102,6 +121,16 @@ def large(sampler: Sampler) -> Iterator[Workload]:
     )
     for tokens in sampler.by_effort((1100,), (4200, 70_000, 1_050_000), (70_000, 10_500_000)):
         yield Workload((Group(0.0, tokens), Group(tokens / 4 - 0.375, 3)), 2, 0.25)
+
+
+def _crowds(sampler: Sampler) -> Iterator[Workload]:
+    """Deep queues of unlike requests, and a wait of a day and more."""
+    count = sampler.by_effort(120, 1200, 12_000)
+    for dice, gaps in zip(sampler.dice(3, size=2 * count), PACES.values(), strict=False):
+        arrivals = accumulate(dice.pick(gaps) / 4 for _ in range(count))
+        groups = tuple(Group(at, dice.pick(_TOKENS)) for at in arrivals)
+        yield Workload(groups[1:] + groups[:1], 3, 1.0)
+    yield Workload((Group(0.0, 1100), Group(0.0, 1)), 1, 256.0)
 
 
 _WINDOW = 2000

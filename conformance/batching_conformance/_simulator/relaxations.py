@@ -15,7 +15,7 @@ def _leaving_out(what: str, has_it: Callable[[Workload], bool]) -> Relaxation[Wo
 
 def _in_plain_order(workload: Workload) -> Workload | None:
     groups = sorted((group._replace(id=None) for group in workload.groups), key=lambda g: g.arrival)
-    ordered = workload._replace(groups=tuple(groups))
+    ordered = workload._replace(groups=tuple(groups), keys_reversed=False)
     arrivals = traits.arrivals_of(ordered)
     return None if traits.has_unlike_ties(ordered) or arrivals != sorted(arrivals) else ordered
 

@@ -50,7 +50,7 @@ RULES = [
             example([(0, 3, 9), (0, 1, 2)], 1, 1, 2, 4, 4, 1, 3.5, 1.5),
             example([(0, 1, 5), (0, 3, 5)], 2, 1, 2, 4, 3, 1.3333, 2, 0),
         ],
-        generate=drawn("unsorted", "odd-ids"),
+        generate=drawn("unsorted", "odd-ids", times=2),
         relaxation=relaxations.ARRIVAL_ORDER,
     ),
     Rule(
@@ -98,7 +98,7 @@ RULES = [
         "metrics",
         sentence="Latency and queue time count from arrival, and total_time from 0.",
         examples=[example([(4, 2), (5, 2)], 1, 1, 2, 4, 8, 0.5, 2.5, 0.5)],
-        generate=drawn(),
+        generate=drawn("ints"),
         relaxation=relaxations.METRICS,
     ),
     Rule(
@@ -128,7 +128,7 @@ RULES = [
         "pure",
         sentence="The input is unchanged, and nothing is kept between calls.",
         examples=[example([(1, 1), (0, 3)], 1, 1, 2, 4, 4, 1, 3, 1, again=True)],
-        generate=drawn("again", "unsorted"),
+        generate=drawn("again", "unsorted", "ints"),
         relaxation=relaxations.PURE,
     ),
     Rule(
@@ -136,7 +136,8 @@ RULES = [
         sentence="The rules hold for any batch size, queue length, run length and time scale.",
         examples=[example([(2**30, 300)], 300, 0.5, 1, 300, 2**30 + 150, 0, 150, 0)],
         generate=lambda sampler: chain(
-            generate.near_misses(), drawn("odd-scale", times=3)(sampler), generate.large(sampler)
+            generate.near_misses(), drawn("odd-scale", times=3)(sampler), drawn("long")(sampler),
+            generate.large(sampler),
         ),
         relaxation=relaxations.NO_HIDDEN_LIMITS,
     ),

@@ -64,6 +64,12 @@ def _items(workload: Workload) -> Iterator[str]:
         if copies > 1:
             name += " + n" if request_id is None else ""
             at += f" + n * {gap!r}" if gap else ""
-        request = f'{{"id": {name}, "arrival_time": {at}, "num_tokens": {tokens}}}'
-        yield request if copies == 1 else f"*({request} for n in range({copies:_}))"
+        fields = [f'"id": {name}', f'"arrival_time": {at}', f'"num_tokens": {tokens}']
+        request = f"{{{', '.join(reversed(fields) if workload.keys_reversed else fields)}}}"
+        if copies == 1:
+            yield request
+        elif request_id is not None and not gap:
+            yield f"*[{request}] * {copies:_}"
+        else:
+            yield f"*({request} for n in range({copies:_}))"
         place += copies

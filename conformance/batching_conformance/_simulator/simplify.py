@@ -18,6 +18,7 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
     return (
         not groups,
         workload.again,
+        workload.keys_reversed,
         traits.is_large(workload),
         traits.has_odd_scale(workload),
         traits.has_zero_tokens(workload),
@@ -28,6 +29,7 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
         weigh(workload),
         sum(group.arrival > 0 for group in groups),
         workload.size,
+        type(workload.step) is int,
         (workload.step != 1, workload.step.as_integer_ratio()[0], abs(math.log2(workload.step))),
         sum(group.arrival.as_integer_ratio()[1] + (type(group.arrival) is int) for group in groups),
         sum(group.arrival + group.gap for group in groups),
@@ -48,6 +50,8 @@ def _candidates(workload: Workload) -> Iterator[Workload]:
         yield from (Workload((Group(0.0, 1),), 1, 1.0), Workload((), 1, 1.0))
         return
     yield workload._replace(again=False)
+    yield workload._replace(keys_reversed=False)
+    yield workload._replace(step=float(step))
     in_order = workload._replace(groups=tuple(sorted(groups, key=lambda g: g.arrival)))
     yield from (_each(one, lambda g: g._replace(id=None)) for one in (in_order, workload))
     yield in_order

@@ -13,6 +13,7 @@ def to_json(workload: Workload) -> dict[str, Any]:
         "max_batch_size": workload.size,
         "time_per_token": workload.step,
         "again": workload.again,
+        "keys_reversed": workload.keys_reversed,
         "requests": [
             {"id": g.id, "arrival_time": g.arrival, "num_tokens": g.tokens}
             | ({"copies": g.copies, "gap": g.gap} if g.copies > 1 else {})
@@ -32,8 +33,9 @@ def from_json(saved: Any) -> Workload:
         )
         for one in saved["requests"]
     )
-    size, step = whole(saved["max_batch_size"], 1), float(finite(saved["time_per_token"], 5e-324))
-    workload = Workload(groups, size, step, one_of(saved["again"], (False, True)))
+    size, step = whole(saved["max_batch_size"], 1), finite(saved["time_per_token"], 5e-324)
+    flags = (one_of(saved[flag], (False, True)) for flag in ("again", "keys_reversed"))
+    workload = Workload(groups, size, step, *flags)
     require(weigh(workload) <= _MOST_TOKENS, f"a workload may have {_MOST_TOKENS:,} tokens at most")
     require(is_exact(workload), "its times are not binary fractions whose sums are exact")
     return workload

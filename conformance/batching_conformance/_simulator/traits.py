@@ -29,9 +29,10 @@ def has_zero_tokens(workload: Workload) -> bool:
 
 
 def has_odd_order(workload: Workload) -> bool:
-    """Unsorted, or with IDs that are not the places in the list."""
+    """Unsorted, with IDs that are not the indexes, or with its keys in another order."""
     arrivals = [group.arrival for group in workload.groups]
-    return arrivals != sorted(arrivals) or any(group.id is not None for group in workload.groups)
+    has_ids = any(group.id is not None for group in workload.groups)
+    return arrivals != sorted(arrivals) or has_ids or workload.keys_reversed
 
 
 def has_unlike_ties(workload: Workload) -> bool:
