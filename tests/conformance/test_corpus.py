@@ -1,5 +1,7 @@
 """The gate against the corpus. tests/benchmarks/detection.py does the same through whole runs."""
 
+import runpy
+
 import pytest
 
 from batching_conformance._registry import KINDS
@@ -20,9 +22,9 @@ def test_a_fault_is_caught_with_a_test_that_only_it_fails(member, tmp_path):
     finding = first_finding(member.contract, member.target, first=member.breaks[:1])
     assert finding is not None
     assert not passes_in_fresh_process(finding.reproducer, tmp_path)
-    namespace = {}
-    exec(on_another(finding.reproducer, member.target, VALID[member.contract]), namespace)
-    namespace[f"test_{finding.rule.replace('-', '_')}"]()
+    valid = tmp_path / "valid.py"
+    valid.write_text(on_another(finding.reproducer, member.target, VALID[member.contract]), "utf-8")
+    runpy.run_path(str(valid))[f"test_{finding.rule.replace('-', '_')}"]()
 
 
 @pytest.mark.parametrize("member", list(each(faulty=False)))

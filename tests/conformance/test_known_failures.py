@@ -14,6 +14,7 @@ ACCEPTABLE = [
 ]
 
 TWO_FAULTS = """
+import os
 from batching_reference import BatchScheduler
 
 class Base(BatchScheduler):
@@ -33,6 +34,10 @@ class Sorted(Base):
 class Dedupes(Base):
     def add(self, request_id):
         return None if request_id in set(self._pending) else super().add(request_id)
+
+class ExitsAtZeroWait(Base):
+    def add(self, request_id):
+        return super().add(request_id) if self._max_wait_ms else os._exit(1)
 
 class Tuples(Base):
     def flush_all(self):
@@ -109,6 +114,13 @@ def test_tripping_over_ids_that_cannot_be_compared_is_the_same_fault(fault, rule
     target = f"{tmp_path / 'two.py'}:{fault}"
     assert broken_rules(verdict_of("scheduler", target)) == [rule]
     assert verdict_of("scheduler", target, accepted=[rule]).word == "known-failures"
+
+
+def test_a_crash_is_accepted_only_where_its_input_is_left_out(tmp_path):
+    (tmp_path / "two.py").write_text(TWO_FAULTS)
+    target = f"{tmp_path / 'two.py'}:ExitsAtZeroWait"
+    assert verdict_of("scheduler", target, accepted=["zero-wait"]).word == "known-failures"
+    assert broken_rules(verdict_of("scheduler", target, accepted=["size-limit"])) == ["zero-wait"]
 
 
 @pytest.mark.parametrize(("accepted", "other"), PAIRS)

@@ -51,6 +51,9 @@ class Diagnosis(Generic[Case]):
             self._confirmed[key] = self._write(rule, witness)
         return self._confirmed[key]
 
+    def forget_death(self) -> None:
+        self.death, self.has_hung = None, False
+
     def _unless_fatal(
         self, trial: Callable[[Case], Counterexample[Case] | None]
     ) -> Callable[[Case], Counterexample[Case] | None]:

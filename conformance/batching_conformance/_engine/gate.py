@@ -149,13 +149,13 @@ class Gate(Generic[Case]):
                 finding = self._search(check, accepted)
                 if finding is None:
                     continue
-                if (
-                    own.id in (finding.rule, finding.symptom)
-                    and finding is not self._diagnosis.death
-                ):
+                is_death = finding is self._diagnosis.death
+                if is_death and finding.rule in self.accepted:
+                    # The checks proper did not meet it, so a relaxation keeps its input away.
+                    self._diagnosis.forget_death()
+                if own.id in (finding.rule, finding.symptom):
                     return Outcome(own.id, "known", finding=finding)
-                is_news = check is own and finding.rule not in self.accepted
-                if is_news or finding is self._diagnosis.death:
+                if (is_death or check is own) and finding.rule not in self.accepted:
                     return Outcome(own.id, "failed", finding=finding)
         error = f"{own.id} is listed as a known failure, but it holds: remove the stale entry"
         return Outcome(own.id, "failed", error=error)
