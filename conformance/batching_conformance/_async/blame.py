@@ -37,9 +37,11 @@ def is_down_to_size(found: Found, lab: Lab[Scenario]) -> bool:
 
 
 def is_down_to_earlier_batch(found: Found, lab: Lab[Scenario]) -> bool:
+    # A batch whose callers all gave up may never be emitted, but it came earlier all the same.
+    has_forerunner = found.mismatch.batch or cancellations(found.case)
     starts_late = found.case.requests[0].at > 0
     return found.mismatch.rule in _MISTIMED and bool(
-        found.mismatch.batch or (starts_late and _carried_over(lab))
+        has_forerunner or (starts_late and _carried_over(lab))
     )
 
 

@@ -21,7 +21,7 @@ def whole(value: Any, least: int = 0, most: int = 2**53) -> int:
 
 
 def finite(value: Any, least: float = -math.inf) -> float:
-    fits = type(value) in (int, float) and least <= value and abs(value) < 1.7e308
+    fits = type(value) in (int, float) and least <= value and abs(value) < 1e305
     require(fits, f"{describe(value)} is not a usable time")
     result: float = value
     return result

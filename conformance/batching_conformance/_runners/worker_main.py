@@ -5,6 +5,7 @@ The verdict is reached in the parent, so an implementation cannot pass a check b
 
 import binascii
 import faulthandler
+import gc
 import io
 import mmap
 import os
@@ -94,4 +95,5 @@ def main() -> None:
         for line in requests:
             with collector_paused():
                 reply(_drive_all(drive, implementation, unpack(line), pulse))
+    gc.freeze()  # the parent waits for our exit, which a last collection would only delay
     return None

@@ -34,6 +34,8 @@ _WALL_MOVES = frozenset(WALL_MOVES)
 _METHOD_OF = itemgetter(1)
 _ONLY_STR = frozenset([str])
 
+Leap = Callable[[float], None]
+
 
 def drive(implementation: Any, trace: Trace, pulse: Pulse) -> list[Result]:
     calls = spell_out(trace)
@@ -85,9 +87,16 @@ class _Play:
         self._emitted: dict[int, list[Any]] = {}
         self._contents: dict[int, list[Any]] = {}
 
-    def run(
-        self, calls: Sequence[Call], pulse: Pulse, leap: Callable[[float], None]
-    ) -> list[Result]:
+    def run(self, calls: Sequence[Call], pulse: Pulse, leap: Leap) -> list[Result]:
+        results = self._play(calls, pulse, leap)
+        batches = [result for result in results if type(result) is list]
+        if self._ids is None and _ONLY_STR.issuperset(map(type, chain.from_iterable(batches))):
+            return results
+        return [self._name_all(result) if type(result) is list else result for result in results]
+
+    def _play(self, calls: Sequence[Call], pulse: Pulse, leap: Leap) -> list[Result]:
+        """The gate's hot loop, hence the locals. Its batches still hold the scheduler's objects."""
+        emitted, contents, tampers = self._emitted, self._contents, self._trace.tamper
         results: list[Result] = []
         now, schedulers, shared = self._now, self._schedulers, self._trace.shared_clock
         if unbuilt := self._build(0):
@@ -109,13 +118,19 @@ class _Play:
                 else:
                     (leap if method == LEAP else _let_time_pass)(argument)
                     answer = None
-                results.append(None if answer is None else self._take(step, answer))
+                if answer is None:
+                    results.append(None)
+                elif type(answer) is list and answer and not tampers:
+                    emitted[step], contents[step] = answer, (copy := answer.copy())
+                    results.append(copy)
+                else:
+                    results.append(self._take(step, answer))
         except BaseException as error:
             return [*results, abort_from(error)]
         finally:
             pulse[STEP] = len(calls)
             self._drop_schedulers()
-        if self._emitted and not _are_identical(self._emitted.values(), self._contents.values()):
+        if emitted and not _are_identical(emitted.values(), contents.values()):
             results.append(self._first_change())
         return results
 
@@ -146,8 +161,6 @@ class _Play:
         return self._ids.make(odd)
 
     def _name_all(self, items: list[Any]) -> Batch:
-        if self._ids is None and _ONLY_STR.issuperset(map(type, items)):
-            return items
         return list(map((self._ids or _Ids()).name, items))
 
     def _take(self, index: int, answer: Any) -> Result:
@@ -159,7 +172,7 @@ class _Play:
             after = [*contents, JUNK] if self._trace.tamper == "append" else []
             list.__setitem__(answer, slice(None), after)
         self._emitted[index], self._contents[index] = answer, after
-        return self._name_all(contents) if contents else NotABatch("[]", [])
+        return contents or NotABatch("[]", [])
 
     def _not_a_batch(self, answer: Any) -> NotABatch:
         description, ids = f"{describe(answer, 40)}, of type {type(answer).__name__}", None

@@ -1,7 +1,7 @@
 """What a scheduler must do, in the plainest terms."""
 
 from collections.abc import Iterator
-from fractions import Fraction
+from math import fsum
 from typing import Any
 
 from batching_conformance._scheduler.ids import Id
@@ -13,7 +13,7 @@ def is_due(arrival: float, wait: float, now: float) -> bool | None:
     due = now >= arrival + wait
     if type(now) is type(arrival) is type(wait) is int:
         return due
-    exactly = Fraction(now) >= Fraction(arrival) + Fraction(wait)
+    exactly = fsum((now, -arrival, -wait)) >= 0
     return due if due == (now - arrival >= wait) == (now - wait >= arrival) == exactly else None
 
 

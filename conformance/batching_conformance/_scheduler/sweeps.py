@@ -30,15 +30,16 @@ def _exhaustive_length(sampler: Sampler) -> int:
 def exhaustive_claim(sampler: Sampler) -> str:
     return (
         f"every sequence of up to {_exhaustive_length(sampler)} calls and clock moves "
-        "(by 1 ms, or to the deadline), at sizes 1 to 3 and waits of 0 and 2 ms"
+        "(by 1 ms, or to the deadline), at sizes 2 and 3 and waits of 0 and 2 ms"
     )
 
 
 def exhaustive(sampler: Sampler) -> Iterator[Trace]:
-    for limits in product(_SMALL_SIZES, _SMALL_WAITS):
-        every_limits = (limits,)
-        for calls in _sequences(*limits, _exhaustive_length(sampler)):
-            yield Trace(every_limits, calls)
+    for size, wait in product(_SMALL_SIZES, _SMALL_WAITS):
+        # At size 1 nothing is ever pending, so length buys little.
+        limits, length = ((size, wait),), _exhaustive_length(sampler) - (2 if size == 1 else 0)
+        for calls in _sequences(size, wait, length):
+            yield Trace(limits, calls)
 
 
 def _sequences(size: int, wait: int, length: int) -> list[tuple[Call, ...]]:
