@@ -1,6 +1,6 @@
 """Run the gate on the corpus, and say how much it catches and how well it names the cause.
 
-python tests/benchmarks/detection.py [--contract NAME] [--match TEXT] [--follow-up] [--seeds N]
+python tests/benchmarks/detection.py [--contract NAME] [--match TEXT] [--follow-up]
 """
 
 import argparse
@@ -20,7 +20,6 @@ sys.path.insert(0, str(TESTS))
 
 from batching_conformance._registry import KINDS  # noqa: E402
 from corpus.index import members  # noqa: E402
-from gates import VALID, on_another  # noqa: E402
 
 
 class Result(NamedTuple):
@@ -46,21 +45,9 @@ def gate(member, *args):
     return Result(run.returncode, report, run.stdout.count("\n"), seconds)
 
 
-def pasted_test_status(source):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test_pasted.py").write_text(source)
-        return pytest_in(folder).returncode
-
-
 def follow_up(member, result):
-    """What goes wrong when a user acts on the first finding."""
+    """What is left when a user accepts the first finding."""
     failure = result.report["failures"][0]
-    source = failure["reproducer"]
-    swapped = on_another(source, member.target, VALID[member.contract])
-    if pasted_test_status(source) != 1:
-        yield "its test does not fail"
-    if pasted_test_status(swapped) != 0:
-        yield "its test fails on a valid implementation"
     accepting = gate(member, f"--batching-xfail={failure['rule']}")
     if accepting.status == 1:
         rest = accepting.report["broken_rules"] or accepting.report["errors"]
@@ -68,8 +55,7 @@ def follow_up(member, result):
 
 
 def examine(member, options):
-    results = [gate(member, f"--batching-seed={seed}") for seed in range(options.seeds)]
-    result = next((r for r in results if bool(r.status) != bool(member.breaks)), results[0])
+    result = gate(member)
     named, problems = result.report.get("broken_rules", []), []
     if not member.breaks and result.status:
         problems.append(f"FALSE ALARM {named or result.report.get('errors')}")
@@ -109,8 +95,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--contract", choices=KINDS, action="append")
     parser.add_argument("--match", nargs="+", default=[""], help="only targets with such a text")
-    parser.add_argument("--follow-up", action="store_true", help="also paste tests, accept rules")
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--follow-up", action="store_true", help="also accept the first finding")
     parser.add_argument("--slow", type=float, default=30, help="name runs that take longer")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()

@@ -10,11 +10,12 @@ from gates import VALID, first_finding, on_another, passes_in_fresh_process, ver
 
 
 def each(faulty):
-    for member in members(faulty=faulty):
-        known = pytest.mark.xfail(
-            bool(member.misjudged), reason=member.misjudged or "", strict=True
-        )
-        yield pytest.param(member, id=member.target.removeprefix("corpus."), marks=known)
+    """One in four runs by default, to keep the tests short. CI runs them all."""
+    for number, member in enumerate(members(faulty=faulty)):
+        marks = [pytest.mark.whole_corpus] if number % 4 else []
+        if member.misjudged:
+            marks.append(pytest.mark.xfail(reason=member.misjudged, strict=True))
+        yield pytest.param(member, id=member.target.removeprefix("corpus."), marks=marks)
 
 
 @pytest.mark.parametrize("member", list(each(faulty=True)))

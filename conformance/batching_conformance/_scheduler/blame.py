@@ -61,7 +61,7 @@ def blame(found: Found, lab: Lab[Trace]) -> tuple[str, Found]:
     if mismatch.is_timing and (proof := _wall_clock_proof(found, lab)):
         return "injected-clock", proof
     trait = next((rule for rule, has in _TRAITS if has(found.case)), None)
-    if trait in ("opaque-ids", "no-dedupe") and (cause := _why_it_compares_ids(found, lab)):
+    if trait in ("opaque-ids", "no-dedupe") and (cause := why_it_compares_ids(found, lab)):
         return cause
     rule = trait or _rule_of_symptom(found, lab)
     return rule, _proof_against_hash_luck(found, lab) if rule == "fifo" else found
@@ -103,7 +103,7 @@ def _wall_clock_proof(found: Found, lab: Lab[Trace]) -> Found | None:
     return None
 
 
-def _why_it_compares_ids(found: Found, lab: Lab[Trace]) -> tuple[str, Found] | None:
+def why_it_compares_ids(found: Found, lab: Lab[Trace]) -> tuple[str, Found] | None:
     """Sorting or deduplicating also trips over IDs that cannot be compared. That is one bug."""
     abort = found.mismatch.abort
     if abort is None or not any(words in abort.what for words in _SIGNS_OF_COMPARING):

@@ -1,10 +1,12 @@
 """What the other checks give up when a scheduler rule is a known failure."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 from batching_conformance._engine.contract import Counterexample, Lab, Relaxation
 from batching_conformance._scheduler import traits
+from batching_conformance._scheduler.blame import why_it_compares_ids
 from batching_conformance._scheduler.ids import Odd, are_equal
 from batching_conformance._scheduler.judge import Mismatch
 from batching_conformance._scheduler.model import Model, is_due
@@ -101,6 +103,15 @@ def _excuse_later_batches(found: Found, lab: Lab[Trace]) -> bool:
     return _is_mistimed_poll(found.mismatch) and any(found.observed[n] for n in range(index))
 
 
+def _trips_while_breaking(rule: str, found: Found, lab: Lab[Trace]) -> bool:
+    cause = why_it_compares_ids(found, lab)
+    return cause is not None and cause[0] == rule
+
+
+def _excuse_order(found: Found, lab: Lab[Trace]) -> bool:
+    return found.mismatch.aspect == "order" or _trips_while_breaking("fifo", found, lab)
+
+
 def _without_empty_flushes(trace: Trace) -> Trace | None:
     models, calls = [Model(*limits) for limits in trace.limits], []
     for call in (all_calls := spell_out(trace)):
@@ -165,10 +176,12 @@ NO_FLUSH_ALL = Relaxation[Trace](
 EMPTY_FLUSH = Relaxation[Trace](
     "no flush is called with nothing pending", narrow=_without_empty_flushes
 )
-FIFO = Relaxation[Trace](
-    "batches compare without order", excuses=lambda found, lab: found.mismatch.aspect == "order"
+FIFO = Relaxation[Trace]("batches compare without order", excuses=_excuse_order)
+NO_DEDUPE = Relaxation[Trace](
+    "no two IDs are equal",
+    narrow=_without_equal_ids,
+    excuses=partial(_trips_while_breaking, "no-dedupe"),
 )
-NO_DEDUPE = Relaxation[Trace]("no two IDs are equal", narrow=_without_equal_ids)
 OPAQUE_IDS = Relaxation[Trace](
     "IDs are short strings",
     narrow=lambda trace: traits.with_plain_ids(trace, lambda name: isinstance(name, Odd)),

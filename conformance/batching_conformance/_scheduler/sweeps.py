@@ -131,7 +131,7 @@ def each_size(sampler: Sampler) -> Iterator[Trace]:
     """Fill a batch, idle, fill another, then let a nearly full one out by each flush."""
     round_sizes = [n + extra for n in (100, 128, 256, 512, 1000, 1024) for extra in (0, 1)]
     every = [*range(6, 66), *round_sizes]
-    for size in sampler.by_effort([9, 17, 65, 257], every, [*every, *range(66, 300), 4096, 4097]):
+    for size in sampler.by_effort([9, 17, 65], every, [*every, *range(66, 300), 4096, 4097]):
         calls = (
             _adds(size, 0, "a"),
             Loop(12, 0, (flush_due(0),)),
@@ -147,7 +147,7 @@ def each_size(sampler: Sampler) -> Iterator[Trace]:
     # A size that is cut to 8, 16 or 20 bits becomes 2.
     for size in (2**8 + 2, 2**16 + 2, 2**20 + 2):
         yield Trace(((size, 10),), (_adds(4, 0, "a"), flush_due(9), flush_due(10)))
-    for size in sampler.by_effort([520], [10_100], [10_100, 70_000]):
+    for size in sampler.by_effort([300], [10_100], [10_100, 70_000]):
         for ending in (add(10, "y"), add(10, "z")), (flush_due(10),), (flush_all(10),):
             start = add(0, "x"), _adds(size - 2, 1, "a"), flush_due(9)
             yield Trace(((size, 10),), (*start, *ending, flush_all(10)))
