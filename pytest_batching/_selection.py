@@ -85,6 +85,12 @@ def _named(contract: str, name: str, origin: str) -> Choice:
     hint = suggestion(name, [s.name for s in known]) or "write module:attr or path/file.py:attr"
     if re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
         hint = f"did you mean {':'.join(name.rsplit('.', 1))}?"
+    elif other := next((s for s in _entry_points.declared() if s.name == name), None):
+        hint = f"it is {other.kind.noun}, so use {other.kind.flag}"
+    elif re.search(r"\.(csv|tsv|jsonl?|gz)$", name):
+        hint = "a trace file goes to --batching-trace, or to the batching-sim command"
+    elif re.search(r"[ /]|\.js$", name) and not name.endswith(".py"):
+        hint = "for a program, use --batching-cmd"
     raise pytest.UsageError(f"{origin}: no {contract} is registered as {name!r}; {hint}")
 
 

@@ -77,6 +77,11 @@ class VerdictPlugin:
             outcomes or lapses or was_stopped or self._sibling_ran(chosen)
         ):
             lapses.append("it was selected, but none of its checks ran")
+        notes = list(gate.scope.notes)
+        if gate.hint and any(outcome.failed for outcome in outcomes):
+            notes.append(gate.hint)
+        if dropped and was_stopped:
+            notes.append("the run was stopped before its end")
         return Verdict(
             gate.subject,
             list(ids),
@@ -84,7 +89,7 @@ class VerdictPlugin:
             lapses,
             gate.accepted,
             gate.scope.not_applicable,
-            gate.scope.notes,
+            notes,
             is_replay=chosen.choice.saved is not None,
         )
 

@@ -51,8 +51,7 @@ def check_session(block, folder):
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_examples_do_what_the_page_shows(page, tmp_path):
     ignore = shutil.ignore_patterns("target", "__pycache__")
-    for folder in ("docs/examples", "tests/corpus"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=ignore)
+    shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples", ignore=ignore)
     for language, block in blocks(page):
         if file := re.match(r"# (\w+\.\w+)\n", block):
             (tmp_path / file[1]).write_text(block, encoding="utf-8")

@@ -12,6 +12,7 @@ class Kind(NamedTuple):
 
     name: str
     noun: str
+    parameters: tuple[str, ...]
     flag: str
     node_prefix: str
     entry_point_group: str
@@ -24,12 +25,12 @@ class Kind(NamedTuple):
 
 # fmt: off
 KINDS = {kind.name: kind for kind in (
-    Kind("scheduler", "a scheduler", "--batching-impl", "batching",
-         "pytest_batching.schedulers", "_scheduler"),
-    Kind("simulator", "a simulator", "--batching-sim", "batching-sim",
-         "pytest_batching.simulators", "_simulator"),
-    Kind("async", "an asyncio batcher's adapter", "--batching-async", "batching-async",
-         "pytest_batching.async_batchers", "_async"),
+    Kind("scheduler", "a scheduler", ("max_batch_size", "max_wait_ms", "now_ms"),
+         "--batching-impl", "batching", "pytest_batching.schedulers", "_scheduler"),
+    Kind("simulator", "a simulator", ("requests", "max_batch_size", "time_per_token"),
+         "--batching-sim", "batching-sim", "pytest_batching.simulators", "_simulator"),
+    Kind("async", "an asyncio batcher's adapter", ("max_batch_size", "max_wait_ms", "emit"),
+         "--batching-async", "batching-async", "pytest_batching.async_batchers", "_async"),
 )}
 # fmt: on
 

@@ -162,7 +162,7 @@ def test_percentiles_interpolate_linearly(values, percent):
     [
         ("--max-batch-size=0", "at least 1"),
         ("--max-batch-size=1,024", "at least 1"),
-        ("--time-per-token=25ms", "a number like 0.025"),
+        ("--time-per-token=25ms", "no unit, like 0.025"),
         ("--time-per-token=-1", "must be from 0"),
         ("--time-per-token=nan", "must be from 0"),
         ("--max-wait-ms=5", "needs --static"),

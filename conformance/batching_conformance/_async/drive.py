@@ -15,6 +15,7 @@ from batching_conformance._async.recorder import Recorder, resolve
 from batching_conformance._async.scenario import TOLERANCE_MS, Run, Scenario
 from batching_conformance._async.virtual import VirtualLoop, virtual_loop
 from batching_conformance._clocks import own_threads
+from batching_conformance._text import describe
 
 # On the real clock a scenario is slowed until its wait is this long, and this much is forgiven.
 _REAL_WAIT_MS, _REAL_TOLERANCE_MS = 400, 18
@@ -111,6 +112,10 @@ class _Stage:
         wait = scenario.wait if self._virtual else scenario.wait * self._stretch
         try:
             async with self._adapter(scenario.size, wait, self._emit) as submit:
+                if not callable(submit):
+                    raise TypeError(
+                        f"it yielded {describe(submit)}, which is not a submit function"
+                    )
                 self._phase, recorder.origin = "running", self._loop.time()
                 last = self._schedule(submit)
                 if scenario.leave_at is None:

@@ -13,6 +13,7 @@ THREADS = (
     "not supported: this batcher keeps time, waits or emits on a thread of its own or an "
     "executor's, which virtual time cannot follow; it was not judged"
 )
+_RIGHT_RESULT = "not its own item of what `await emit(items)` gives"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def judge(scenario: Scenario, run: Run | Abort) -> Iterator[Mismatch]:
         return
     if run.abort is not None and not run.leaving:
         hint = " (only a size of 1 or a wait of 0 may be refused)" if run.refused else ""
+        if not run.emissions and (scenario.size == 1 or scenario.wait == 0):
+            hint = " (to refuse these limits, raise batching_conformance.Unsupported)"
         yield Mismatch("exactly-once", f"the adapter {run.abort.what}{hint}", abort=run.abort)
         return
     checks = _Judge(scenario, run)
@@ -103,6 +106,8 @@ class _Judge:
             if place in self._batch_of or fate.kind == "gave up":
                 continue
             lost = f"{request.id} arrived at {ms(request.at)}, but was never emitted"
+            if not self._run.emissions and fate.kind == "wrong result":
+                lost += " (does the handler call emit?)"
             if not self._left_early:
                 reason = f": submit {fate.detail}" if fate.kind == "error" else ""
                 yield Mismatch("exactly-once", lost + reason)
@@ -121,7 +126,7 @@ class _Judge:
                 rule = "shutdown" if self._left_early else "own-result"
                 yield Mismatch(rule, f"{emitted} hangs")
             elif fate.kind in ("wrong result", "no result"):
-                yield Mismatch("own-result", f"{emitted} got {fate.detail}")
+                yield Mismatch("own-result", f"{emitted} got {fate.detail}, {_RIGHT_RESULT}")
             elif fate.kind == "error" and fate.at < left_at:
                 yield Mismatch("own-result", f"{emitted}'s submit {fate.detail}")
 
@@ -192,7 +197,9 @@ class _Judge:
             sentence = f"{filler.id} filled the batch at {ms(filler.at)}, but it {left}"
             return Mismatch("full-batch", sentence, batch)
         if at > deadline + tolerance:
-            return Mismatch("never-late", due, batch)
+            is_in_seconds = math.isclose(at - oldest.at, 1000 * wait, rel_tol=0.001)
+            hint = " (are milliseconds taken for seconds?)" if is_in_seconds else ""
+            return Mismatch("never-late", due + hint, batch)
         if len(members) < min(size, len(waiting)):
             behind = next(r for r in waiting if not any(r is member for member in members))
             sentence = f"{behind.id} was pending when the batch left at {ms(at)}, but stayed behind"

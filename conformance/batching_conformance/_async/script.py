@@ -15,7 +15,7 @@ def script(earlier: Sequence[Scenario], found: Counterexample[Scenario], adapter
         "run = run_batcher(",
         f"    {adapter}, {size}, {wait},",
         f"    {', '.join(rest)},",
-        "    real_time=False,  # True replays it on the real clock, with asyncio's own loop",
+        "    real_time=False,  # True uses the real clock, which can miss an error under 5%",
         ")",
         "assert not run.violations, run",
     ]

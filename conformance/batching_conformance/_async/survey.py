@@ -7,6 +7,12 @@ from batching_conformance._async.scenario import Run, Scenario
 from batching_conformance._engine.contract import Lab, Scope
 
 _NOBODY = "submit answers nobody"
+_SHAPE = """\
+An adapter has this shape, and may raise Unsupported only for a size of 1 or a wait of 0:
+    @contextlib.asynccontextmanager
+    async def adapter(max_batch_size, max_wait_ms, emit):
+        ...  # build the batcher, with a handler that returns await emit(items)
+        yield batcher.submit"""
 # One batch leaves by size, and one by time.
 BOTH_WAYS = Scenario(2, 10, arriving([0, 1, 20]))
 
@@ -18,11 +24,8 @@ def survey(lab: Lab[Scenario]) -> Scope:
     if keeps_time_on_a_thread(BOTH_WAYS, run):
         raise Unusable(THREADS)
     if run.abort is not None and not run.leaving and not run.emissions:
-        raise Unusable(
-            f"the adapter {run.abort.what}\n{run.abort.where}\n".replace("\n\n", "\n")
-            + "It should be an async context manager of (max_batch_size, max_wait_ms, emit) that "
-            "yields submit, and may raise Unsupported only for a size of 1 or a wait of 0."
-        )
+        lines = f"the adapter {run.abort.what}", run.abort.where, _SHAPE
+        raise Unusable("\n".join(filter(None, lines)))
     edges = {
         "a size of 1": Scenario(1, 10, arriving([0])),
         "a wait of 0": Scenario(2, 0, arriving([0])),

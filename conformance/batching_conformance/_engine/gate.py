@@ -9,6 +9,7 @@ from batching_conformance._engine.bench import Bench, Standard
 from batching_conformance._engine.contract import Case, Check, Contract, Relaxation, Scope
 from batching_conformance._engine.diagnosis import Diagnosis
 from batching_conformance._engine.findings import FindingWriter
+from batching_conformance._engine.mix_ups import mix_up
 from batching_conformance._engine.outcome import Finding, Outcome
 from batching_conformance._engine.replay import Saved, replay
 from batching_conformance._engine.sampling import Sampler
@@ -78,6 +79,10 @@ class Gate(Generic[Case]):
     def is_dangerous(self) -> bool:
         """Whether it was seen to crash or hang, and would take pytest's process along."""
         return self.load_error is not None or self._diagnosis.death is not None
+
+    @property
+    def hint(self) -> str | None:
+        return mix_up(self.subject.kind, self.bench.runner.parameters)
 
     def run(self, check_id: str) -> Outcome:
         cases, work = self.bench.cases, self.bench.work
@@ -157,7 +162,10 @@ class Gate(Generic[Case]):
                     return Outcome(own.id, "known", finding=finding)
                 if (is_death or check is own) and finding.rule not in self.accepted:
                     return Outcome(own.id, "failed", finding=finding)
-        error = f"{own.id} is listed as a known failure, but it holds: remove the stale entry"
+        error = (
+            f"{own.id} is listed as a known failure, but it holds: remove the stale entry, "
+            f"or write IMPL::{own.id} if it is meant for another implementation"
+        )
         return Outcome(own.id, "failed", error=error)
 
     def _replay(self, rule: str, all_saved: Sequence[Saved]) -> Outcome:

@@ -46,7 +46,7 @@ def _read_json(path: Path) -> Any:
     except RecursionError:
         raise ValueError("it is nested too deeply to be a report") from None
     except ValueError as error:
-        raise ValueError(f"it is not JSON ({error})") from None
+        raise ValueError(f"it is not JSON ({error}); a replay needs the .json report") from None
 
 
 def _subject(saved: Any) -> Subject:

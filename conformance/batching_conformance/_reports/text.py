@@ -74,7 +74,7 @@ def remarks(verdict: Verdict) -> list[str]:
     for finding in verdict.findings:
         lines.append(f"{finding.rule}: {finding.explanation}")
         if followers := verdict.followers(finding.rule):
-            lines.append(f"  the failure of {abridged(followers)} follows from {finding.rule}")
+            lines.append(f"  also failing: {abridged(followers)} (follows from {finding.rule})")
     # An item's error is told in full by the item. A lapse has no item.
     lines += [e if e in verdict.lapses else e.partition("\n")[0] for e in verdict.errors]
     lines += [f"known failure {rule}: {why}" for rule, why in verdict.known_failures.items()]

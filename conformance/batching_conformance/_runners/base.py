@@ -8,6 +8,8 @@ from typing import Any, Protocol
 class Runner(Protocol):
     # Whether progress shows within a case.
     sees_steps: bool
+    # The names of the implementation's parameters, where they are known once it has started.
+    parameters: tuple[str, ...]
 
     def start(self) -> None:
         """Get ready, unless ready already. Raises `Unusable`."""

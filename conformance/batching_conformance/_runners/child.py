@@ -10,13 +10,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import IO
 
 from batching_conformance._text import clip, printable
 
 MAX_LINE_BYTES = 32 * 2**20
 _OUTPUT_BYTES = 4096
-_OUTPUT_LINES = 8
+_OUTPUT_LINES = 10
 _TICK = 0.05
 
 
@@ -78,8 +79,10 @@ class Child:
     @property
     def output(self) -> str:
         """The end of its stderr."""
-        lines = self._output.decode(errors="replace").strip().splitlines()[-_OUTPUT_LINES:]
-        return "\n".join(f"| {clip(printable(line), 200)}" for line in lines)
+        lines = self._output.decode(errors="replace").strip().splitlines()
+        # Node.js and the JVM print the message before the stack, which would push it out.
+        lines = [line for before, line in pairwise(["", *lines]) if not _are_frames(before, line)]
+        return "\n".join(f"| {clip(printable(line), 200)}" for line in lines[-_OUTPUT_LINES:])
 
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
@@ -154,6 +157,10 @@ class Child:
     def _drain_output(self, pipe: IO[bytes]) -> None:
         while chunk := pipe.read(2**16):
             self._output = (self._output + chunk)[-_OUTPUT_BYTES:]
+
+
+def _are_frames(*lines: str) -> bool:
+    return all(line.lstrip().startswith("at ") for line in lines)
 
 
 def _serve(pipe: IO[bytes] | None, job: Callable[[IO[bytes]], None]) -> threading.Thread:

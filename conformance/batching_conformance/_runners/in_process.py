@@ -7,11 +7,12 @@ from typing import Any
 from batching_conformance._abort import Pulse
 from batching_conformance._clocks import intercepted
 from batching_conformance._runners.base import Conditions
-from batching_conformance._runners.target import Import
+from batching_conformance._runners.target import Import, parameters_of
 
 
 class InProcess:
     sees_steps = True
+    parameters: tuple[str, ...] = ()
 
     def __init__(
         self, target: str, drive: Callable[[Any, Any, Pulse], Any], conditions: Conditions
@@ -24,6 +25,7 @@ class InProcess:
         if self._implementation is None:
             with contextlib.chdir(self._conditions.folder):
                 self._implementation = Import.parse(self._target).load()
+            self.parameters = parameters_of(self._implementation)
 
     def send(self, cases: Sequence[Any]) -> None:
         self.start()

@@ -34,6 +34,7 @@ class Program:
     """``wire`` may be None for a program that is only asked which contracts it speaks."""
 
     sees_steps = False
+    parameters: tuple[str, ...] = ()
 
     def __init__(self, command: str, wire: Wire[Any] | None, conditions: Conditions) -> None:
         self._argv, self._wire, self._conditions = split_command(command), wire, conditions
@@ -106,6 +107,8 @@ class Program:
             return Abort(f"{ended}{cut_short or ''}", kind="died", output=self._stop())
         except Silent:
             hint = "end each reply with a newline" if self._child.unread else "flush stdout"
+            if len(self._argv) == 1 and not self.contracts:
+                hint += ", and is the whole command in quotes"
             what = f"stayed silent past the timeout of {self._conditions.timeout:g} s"
             return Abort(f"{what} (does it {hint}?)", kind="hung", output=self._stop())
         if reply.get("error") is not None:

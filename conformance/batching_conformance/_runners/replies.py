@@ -28,7 +28,8 @@ def parse_reply(line: bytes) -> dict[str, Any]:
             raise BadReply(f"sent malformed JSON: {excerpt(line)} ({hint})") from None
         reply = None
     if not isinstance(reply, dict):
-        raise BadReply(f"wrote a line that is not a JSON object: {excerpt(line)} ({NO_LOGS})")
+        hint = 'wrap it, as in {"results": [...]}' if isinstance(reply, list) else NO_LOGS
+        raise BadReply(f"wrote a line that is not a JSON object: {excerpt(line)} ({hint})")
     if line.count(b"[") + line.count(b"{") > MAX_NESTING and _nesting(reply) > MAX_NESTING:
         raise BadReply(_TOO_DEEP)
     return reply

@@ -109,3 +109,12 @@ class Import(NamedTuple):
         offer = f"it has {', '.join(names[-6:]) or 'no class or function'}"
         hint = suggestion(self.attribute, names) or offer
         return f"{self.module} has no {self.attribute}; {hint}"
+
+
+def parameters_of(implementation: Any) -> tuple[str, ...]:
+    import inspect
+
+    try:
+        return tuple(inspect.signature(implementation).parameters)
+    except Exception:  # many compiled callables have no signature
+        return ()

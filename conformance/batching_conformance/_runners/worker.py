@@ -27,6 +27,7 @@ LEAST_START_PATIENCE = 3.0
 
 class Worker:
     sees_steps = True
+    parameters: tuple[str, ...] = ()
 
     def __init__(
         self, target: str, drive: Callable[[Any, Any, Pulse], Any], conditions: Conditions
@@ -45,12 +46,13 @@ class Worker:
         command = python_command(worker_main.__name__)
         self._child = Child(command, self._conditions.folder, environment)
         self._child.write(pack((target, self._drive, sys.path, str(self._scratch))))
-        problem = self._read(max(self._conditions.timeout, LEAST_START_PATIENCE))
-        if isinstance(problem, Abort):
-            raise Unusable(f"importing {target.module} {problem.what}\n{problem.details}")
-        if problem is not None:
+        reply = self._read(max(self._conditions.timeout, LEAST_START_PATIENCE))
+        if isinstance(reply, Abort):
+            raise Unusable(f"importing {target.module} {reply.what}\n{reply.details}")
+        if isinstance(reply, Unusable):
             self.reset()
-            raise problem
+            raise reply
+        self.parameters = reply
 
     def send(self, cases: Sequence[Any]) -> None:
         self.start()

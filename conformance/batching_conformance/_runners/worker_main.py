@@ -17,6 +17,7 @@ from typing import IO, Any
 from batching_conformance._abort import CASE, IMPORTS, STEP, Unusable
 from batching_conformance._clocks import intercepted
 from batching_conformance._gc import collector_paused
+from batching_conformance._runners.target import parameters_of
 
 # Three 64-bit counters.
 PULSE_BYTES = 24
@@ -91,7 +92,7 @@ def main() -> None:
             implementation = target.load()
         except Unusable as error:
             return reply(error)
-        reply(None)
+        reply(parameters_of(implementation))
         for line in requests:
             with collector_paused():
                 reply(_drive_all(drive, implementation, unpack(line), pulse))

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
 from operator import eq, is_, itemgetter
+from types import CoroutineType
 from typing import Any
 
 from batching_conformance._abort import STEP, Abort, Pulse, abort_from
@@ -176,6 +177,9 @@ class _Play:
 
     def _not_a_batch(self, answer: Any) -> NotABatch:
         description, ids = f"{describe(answer, 40)}, of type {type(answer).__name__}", None
+        if type(answer) is CoroutineType:
+            answer.close()
+            return NotABatch("a coroutine (for an asyncio batcher, use --batching-async)", None)
         with contextlib.suppress(Exception):
             if isinstance(answer, Iterable) and not isinstance(answer, str):
                 ids = self._name_all(list(islice(answer, 200_000)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import islice, product
 
 from batching_conformance._engine.contract import Counterexample, Lab, Relaxation
 from batching_conformance._scheduler import traits
@@ -22,6 +22,7 @@ from batching_conformance._scheduler.trace import (
     first_calls,
     flush_due,
     spell_out,
+    written_calls,
 )
 
 Found = Counterexample[Trace]
@@ -52,11 +53,13 @@ def _lone_requests(found: Found) -> Iterator[Trace]:
     """The poll with only the oldest request before it, and with nothing unusual about its times."""
     arrival, (at, _, _, on) = found.mismatch.arrivals[0], found.mismatch.call
     size, wait = found.case.limits[on]
-    lone = Trace(((max(size, 2), wait),), (add(arrival, "a"), flush_due(at)), found.case.start_ms)
-    if wait and not traits.has_odd_times(found.case):
+    skew = on * found.case.skew_ms
+    calls = add(arrival + skew, "a"), flush_due(at + skew)
+    lone = Trace(((max(size, 2), wait),), calls, found.case.start_ms)
+    if wait and not traits.has_odd_times(lone):
         yield lone
         return
-    ages = (10,) if at == arrival + wait or at - arrival == wait else (11, 400)
+    ages = (10, 11) if at == arrival + wait or at - arrival == wait else (11, 400)
     for arrival, age in product((0, 7), (0, 5, 9) if found.mismatch.aspect == "early" else ages):
         yield Trace(((2, 10),), (add(arrival, "a"), flush_due(arrival + age)))
 
@@ -77,7 +80,20 @@ def _excuse_timed_add(found: Found, lab: Lab[Trace]) -> bool:
 
 
 def _excuse_deadline(found: Found, lab: Lab[Trace]) -> bool:
-    return _is_mistimed_poll(found.mismatch) and _a_lone_request_fares_alike(found, lab)
+    if not _is_mistimed_poll(found.mismatch):
+        return False
+    return _a_lone_request_fares_alike(found, lab) or _is_upset_by_earlier_polls(found, lab)
+
+
+def _is_upset_by_earlier_polls(found: Found, lab: Lab[Trace]) -> bool:
+    polls = (call for call in written_calls(found.case) if call[1] == FLUSH_DUE)
+    if len(list(islice(polls, 2))) < 2:
+        return False
+    *single, repeated = (
+        lab.test(Trace(((2, 10),), (add(0, "a"), *map(flush_due, readings))))
+        for readings in ((5,), (9,), (10,), (5, 5, 9, 10))
+    )
+    return repeated is not None and not any(single)
 
 
 def _excuse_wall_clock(found: Found, lab: Lab[Trace]) -> bool:
@@ -155,7 +171,8 @@ RETURNS_LIST = Relaxation[Trace](
 SIZE_LIMIT = Relaxation[Trace]("the count at which add emits is not judged", excuses=_excuse_size)
 SIZE_ONLY_ADD = Relaxation[Trace]("add may emit a batch that is due", excuses=_excuse_timed_add)
 DEADLINE = Relaxation[Trace](
-    "a poll may be early or late, if it would be for a lone request too", excuses=_excuse_deadline
+    "a mistimed poll is excused if the same happens with only one request in play",
+    excuses=_excuse_deadline,
 )
 OLDEST_DEADLINE = Relaxation[Trace](
     "polls are timed only while one request is pending", excuses=_excuse_later_arrivals

@@ -86,8 +86,9 @@ def alone(trace: Trace, scheduler: int) -> Trace | None:
     """Only what happens to one of the schedulers."""
     if len(trace.limits) == 1:
         return trace
+    skew = scheduler * trace.skew_ms
     calls = tuple(
-        (*call[:3], 0)
+        (call[0] + skew, *call[1:3], 0)
         for call in written_calls(trace)
         if call[3] == scheduler or call[1] in WALL_MOVES
     )

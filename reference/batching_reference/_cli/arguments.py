@@ -154,7 +154,9 @@ def _duration(text: str) -> float:
     try:
         value = float(text)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number like 0.025, not {text!r}") from None
+        raise argparse.ArgumentTypeError(
+            f"expected a number with no unit, like 0.025, not {text!r}"
+        ) from None
     if not 0 <= value <= _MAX_DURATION:
         raise argparse.ArgumentTypeError(f"must be from 0 to {_MAX_DURATION:.0e}, not {text!r}")
     return value

@@ -87,6 +87,8 @@ def _describe_trace(name: str, trace: Trace) -> Iterator[str]:
     unit = _UNIT_NAMES[trace.time_unit]
     yield f"Arrivals: {quote(trace.time_column)}, {unit}, counted from {origin}."
     yield f"Output tokens: {quote(trace.tokens_column)}."
+    if (trace.format, trace.time_unit) == ("Mooncake", "ms"):
+        yield "If these times are seconds, add --time-unit s."
     if min(trace.arrival_times) >= _UNIX_TIME_IN_2001:
         yield "These look like Unix times: see --origin first, and --time-unit."
 
