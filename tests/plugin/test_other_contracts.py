@@ -1,6 +1,7 @@
 """Simulators and asyncio batchers take the same road as schedulers."""
 
 import pytest
+
 from helpers import ROOT
 
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
