@@ -13,8 +13,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-# Pairs of a pattern in the mutated line and the reason why behaviour is the same.
-EQUIVALENT = {}
+# Text in a mutated line, and why the behaviour is the same.
+_COUNT = "the count moves by one and never passes its bound"
+EQUIVALENT = {
+    "len(self.pending) == self.size": _COUNT,
+    "self.count != self.size": _COUNT,
+    "room <= 0": _COUNT,
+    "len(queue) <= 0": "a length is never negative",
+    "self.head = ": "the head moves only while the ring is empty, when any place will do",
+    ") - self.size]": "a negative index names the same slot",
+}
 
 
 def cosmic_ray(folder, *args):

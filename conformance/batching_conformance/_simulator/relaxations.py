@@ -36,7 +36,7 @@ CAPACITY = Relaxation[Workload](
     "a result may be the one for a batch size one off, doubled or unlimited",
     excuses=lambda found, lab: traits.suits_another_size(found),
 )
-SLOT_REFILL = _leaving_out("waits for a slot are", lambda case: "waits" in traits.situations(case))
+SLOT_REFILL = _leaving_out("requests that take over a slot are", traits.refills_a_slot)
 IDLE_SKIP = _leaving_out("idle time is", lambda case: "idle" in traits.situations(case))
 METRICS = Relaxation[Workload](
     "the two means and the throughput are not judged, nor total_time after a late start",

@@ -61,6 +61,13 @@ def situations(workload: Workload) -> set[str]:
     return found
 
 
+def refills_a_slot(workload: Workload) -> bool:
+    """Whether a request waits for a slot, or starts just as another one ends."""
+    spans = spans_of(workload)
+    ends = {end for _, _, end in spans}
+    return any(start in ends or start - arrival >= workload.step for arrival, start, _ in spans)
+
+
 def is_right_for(found: Counterexample[Workload], other: Workload) -> bool:
     """Whether the wrong answer is the right one for another workload."""
     return found.mismatch.aspect == "values" and not wrong_keys(
