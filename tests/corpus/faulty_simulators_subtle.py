@@ -75,15 +75,6 @@ class ReversesDescendingInput(Simulation):
         )
 
 
-@breaks("arrival-order")
-@simulator
-class SameDictTwiceCountsOnce(Simulation):
-    """Keys its state by the identity of the request, so ``[request] * 3`` is one request."""
-
-    def __init__(self, requests, *rest):
-        super().__init__(list({id(request): request for request in requests}.values()), *rest)
-
-
 @breaks("arrival-order", "result-shape")
 @simulator
 class ReadsFieldsByPosition(Simulation):

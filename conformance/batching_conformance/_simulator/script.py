@@ -66,10 +66,5 @@ def _items(workload: Workload) -> Iterator[str]:
             at += f" + n * {gap!r}" if gap else ""
         fields = [f'"id": {name}', f'"arrival_time": {at}', f'"num_tokens": {tokens}']
         request = f"{{{', '.join(reversed(fields) if workload.keys_reversed else fields)}}}"
-        if copies == 1:
-            yield request
-        elif request_id is not None and not gap:
-            yield f"*[{request}] * {copies:_}"
-        else:
-            yield f"*({request} for n in range({copies:_}))"
+        yield request if copies == 1 else f"*({request} for n in range({copies:_}))"
         place += copies

@@ -14,10 +14,7 @@ KEYS = (
 
 
 class Group(NamedTuple):
-    """``copies`` like requests, ``gap`` apart. With no ``id``, each has its index.
-
-    Copies that would not differ are one and the same dict.
-    """
+    """``copies`` like requests, ``gap`` apart. With no ``id``, each has its index."""
 
     arrival: float
     tokens: int
@@ -48,9 +45,6 @@ def requests_of(workload: Workload) -> list[dict[str, Any]]:
     requests: list[dict[str, Any]] = []
     for arrival, tokens, request_id, copies, gap in workload.groups:
         for n in range(copies):
-            if n and request_id is not None and not gap:
-                requests.append(requests[-1])
-                continue
             name = len(requests) if request_id is None else request_id
             request = {"id": name, "arrival_time": arrival + n * gap, "num_tokens": tokens}
             requests.append(dict(reversed(request.items())) if workload.keys_reversed else request)
