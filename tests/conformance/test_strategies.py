@@ -1,4 +1,4 @@
-from hypothesis import find, given, seed, settings
+from hypothesis import Phase, find, given, seed, settings
 
 from batching_conformance import run_batcher, strategies
 from batching_conformance._simulator.model import simulate
@@ -30,7 +30,7 @@ def test_traces_tell_a_faulty_scheduler_from_the_reference():
     def differs(trace):
         return list(results(is_late, trace)) != [call.expected for call in trace.calls]
 
-    no_shrinking = settings(QUICK, max_examples=200, phases=["generate"], derandomize=True)
+    no_shrinking = settings(QUICK, max_examples=200, phases=[Phase.generate], derandomize=True)
     assert differs(find(strategies.scheduler_traces(), differs, settings=no_shrinking))
 
 

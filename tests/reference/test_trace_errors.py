@@ -16,7 +16,8 @@ CSV = "arrival_time,num_tokens\n0,1\n"
 SEMICOLONS = CSV.replace(",", ";")
 AZURE = "TIMESTAMP,GeneratedTokens\n"
 GOOD = '{"arrival_time": 0, "num_tokens": 1}'
-PACKED = gzip.compress(CSV.encode())
+# With no time in it, since it ends up in test ids, on which xdist's workers must agree.
+PACKED = gzip.compress(CSV.encode(), mtime=0)
 
 
 def message_for(content, **options):
@@ -95,7 +96,7 @@ def test_a_bad_line_is_named(content, line, cause):
     ("content", "cause"),
     [
         (b"", "the file is empty"),
-        (gzip.compress(b" \n"), "the file is empty"),
+        (gzip.compress(b" \n", mtime=0), "the file is empty"),
         (AZURE, "there are no requests"),
         ("[]", "there are no requests"),
         ("Timestamp,Response tokens\n1,0", "there are no requests but 1 failed"),
