@@ -325,3 +325,32 @@ class TimedFlushLeaksPermit(Scheduler):
         batch = super().flush_due()
         self.permits -= batch is not None
         return batch
+
+
+@breaks("no-hidden-limits", "deadline-reset")
+class TimerTagWrapsInBurst(Scheduler):
+    """Old timers are told from the live one by a tag of one byte, which a burst can wrap."""
+
+    def setup(self):
+        self.tag, self.deadlines = 0, {}
+
+    def start(self):
+        self.tag = (self.tag + 1) % 256
+        if self.deadlines.get(self.tag, self.now()) <= self.now():
+            self.deadlines[self.tag] = self.now() + self.wait
+
+    def due(self):
+        return self.now() >= self.deadlines[self.tag]
+
+
+@breaks("no-hidden-limits", "oldest-deadline")
+class StatisticsRolloverRestartsWait(Scheduler):
+    """Starts its statistics anew at each 100,000th request, and the wait with them."""
+
+    requests = 0
+
+    def store(self, request_id):
+        super().store(request_id)
+        self.requests += 1
+        if self.requests % 100_000 == 0:
+            self.start()

@@ -161,7 +161,6 @@ class MonotonicGuardSpansInstances(Scheduler):
         return max([self.high, *(other.high for other in self.live if other.pending)])
 
 
-@misjudged("no scheduler is dropped while another is in use")
 @breaks("independent-instances")
 class FinaliserClearsSharedTimerTable(Scheduler):
     """Keeps its start in a shared table, all of which it clears when it is collected."""

@@ -12,6 +12,7 @@ from batching_conformance._clocks import leaping_clocks, own_threads, real_sleep
 from batching_conformance._scheduler.ids import OBJECTS, VALUE_TYPES, Id, Odd, Stranger, make
 from batching_conformance._scheduler.trace import (
     ADD,
+    DROP,
     FLUSH_ALL,
     FLUSH_DUE,
     LEAP,
@@ -116,6 +117,9 @@ class _Play:
                     answer = schedulers[on].flush_due()
                 elif method == FLUSH_ALL:
                     answer = schedulers[on].flush_all()
+                elif method == DROP:
+                    del schedulers[on]
+                    answer = None
                 else:
                     (leap if method == LEAP else _let_time_pass)(argument)
                     answer = None

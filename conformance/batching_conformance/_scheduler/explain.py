@@ -11,10 +11,11 @@ from batching_conformance._scheduler.judge import Mismatch, as_results
 from batching_conformance._scheduler.model import Model
 from batching_conformance._scheduler.trace import (
     ADD,
+    DROP,
     FLUSH_DUE,
     LEAP,
+    METHODS,
     SLEEP,
-    WALL_MOVES,
     Call,
     Changed,
     NotABatch,
@@ -66,14 +67,16 @@ def _render(row: Sequence[Any]) -> Sequence[str]:
         return row
     call, is_named, pending, length, emits, got = row
     shown = _show(pending[:length])
-    if call[1] in WALL_MOVES:
+    if call[1] not in METHODS:
         return number(call[0]), _show_call(call), shown, "", ""
     name = f"s{call[3] + 1}." if is_named else ""
     return number(call[0]), name + _show_call(call), shown, shown if emits else "None", _show(got)
 
 
 def _show_call(call: Call) -> str:
-    _, method, argument, _ = call
+    _, method, argument, on = call
+    if method == DROP:
+        return f"(s{on + 1} is dropped)"
     if method == LEAP:
         return f"(wall clocks leap {argument:+,.10g} s)"
     if method == SLEEP:

@@ -5,7 +5,7 @@ from math import fsum
 from typing import Any
 
 from batching_conformance._scheduler.ids import Id
-from batching_conformance._scheduler.trace import ADD, FLUSH_ALL, FLUSH_DUE, Trace, spell_out
+from batching_conformance._scheduler.trace import ADD, DROP, FLUSH_ALL, FLUSH_DUE, Trace, spell_out
 
 
 def is_due(arrival: float, wait: float, now: float) -> bool | None:
@@ -35,6 +35,8 @@ class Model:
             return False
         if method == FLUSH_DUE:
             return is_due(self.arrivals[0], self.wait, at)
+        if method == DROP:
+            self.emit()
         return method == FLUSH_ALL
 
     def emit(self) -> list[Id]:

@@ -9,7 +9,7 @@ from batching_conformance._scheduler import traits
 from batching_conformance._scheduler.drive import JUNK, SLEEP_FACTOR_WITH_THREADS
 from batching_conformance._scheduler.ids import DEFINITIONS, OBJECTS, Id, Odd
 from batching_conformance._scheduler.model import right_results
-from batching_conformance._scheduler.trace import ADD, LEAP, METHODS, SLEEP, Call, Loop, Trace
+from batching_conformance._scheduler.trace import ADD, DROP, LEAP, METHODS, SLEEP, Call, Loop, Trace
 
 # Neither relies on an __eq__ of the implementation's: not the list's, and not an item's.
 _CHECK = """\
@@ -146,6 +146,9 @@ class _Writer:
 
     def _asserted(self, call: Call, right: Any) -> str:
         _, method, argument, on = call
+        if method == DROP:
+            self._built.remove(on)
+            return f"del {self.scheduler(on)}"
         if method == LEAP:
             return f"leap({argument!r})"
         if method == SLEEP:

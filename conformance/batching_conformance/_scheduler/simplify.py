@@ -24,6 +24,7 @@ from batching_conformance._scheduler.trace import (
 
 _USUAL_WAIT = 10
 _LONGEST_TO_POLISH = 60
+_LONGEST_TO_SEARCH = 5000
 
 
 def complexity(trace: Trace) -> tuple[Any, ...]:
@@ -81,7 +82,7 @@ def _plainer(trace: Trace) -> Iterator[Trace | None]:
     yield trace._replace(build="usual")
     yield trace._replace(shared_clock=False)
     yield trace._replace(skew_ms=0)
-    if weigh(trace) < 5000:
+    if weigh(trace) < _LONGEST_TO_SEARCH:
         yield traits.with_plain_ids(trace, lambda request_id: True)
 
 
@@ -111,8 +112,8 @@ def _shorter_loops(trace: Trace) -> Iterator[Trace | None]:
             )
             if size > loop.rounds:
                 yield shorter._replace(limits=((size - loop.rounds + rounds, wait),))
-            # A fault that had shown in an earlier round would have been cut there.
-            if size > loop.rounds or rounds == 1:
+            # Dear for a long history, and mostly vain: it was cut where its fault first showed.
+            if size > loop.rounds or rounds == 1 or weigh(trace) < _LONGEST_TO_SEARCH:
                 yield shorter
 
 
@@ -123,7 +124,8 @@ def _smaller_sizes(trace: Trace) -> Iterator[Trace]:
         def sized(new: int, on: int = on, wait: float = wait) -> Trace:
             return trace._replace(limits=replaced(trace.limits, on, (new, wait)))
 
-        yield from map(sized, (2, 3, 4, 1, *(reductions(size, 4) if weigh(trace) < 5000 else ())))
+        yield from map(sized, (2, 3, 4, 1))
+        yield from map(sized, reductions(size, 4) if weigh(trace) < _LONGEST_TO_SEARCH else ())
         # A smaller batch fills with fewer requests.
         for fewer in reductions(min(size - 1, len(adds) - 1) + 1, 1) if len(adds) < 200 else ():
             for first in range(0, len(adds) - fewer + 1, fewer):

@@ -7,6 +7,7 @@ from batching_conformance._scheduler.ids import SOURCES, Odd
 from batching_conformance._scheduler.trace import (
     ADD,
     BUILDS,
+    DROP,
     METHODS,
     SLEEP,
     TAMPERINGS,
@@ -80,7 +81,7 @@ def _part_from_json(saved: Any, schedulers: int) -> Call | Loop:
 
 
 def _call_from_json(saved: Any, schedulers: int) -> Call:
-    method, argument = one_of(saved["call"], (*METHODS, *WALL_MOVES)), None
+    method, argument = one_of(saved["call"], (*METHODS, *WALL_MOVES, DROP)), None
     if method == ADD:
         argument = _id_from_json(saved["id"])
     elif method in WALL_MOVES:

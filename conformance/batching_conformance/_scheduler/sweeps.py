@@ -9,6 +9,7 @@ from batching_conformance._scheduler.compose import ODD_GAPS, ODD_STARTS, ODD_WA
 from batching_conformance._scheduler.ids import CATALOGUE, HUGE, INTEGERS, TWINS, Odd
 from batching_conformance._scheduler.model import Model, is_due
 from batching_conformance._scheduler.trace import (
+    DROP,
     LEAP,
     SLEEP,
     Call,
@@ -110,10 +111,13 @@ def each_odd_time(sampler: Sampler) -> Iterator[Trace]:
 
 
 def crowds_and_leftovers(sampler: Sampler) -> Iterator[Trace]:
-    """Many schedulers at once; then one after another, each dropped with a request pending."""
+    """Many schedulers at once; one dropped beside another; then a row of them, left unflushed."""
     crowd = range(sampler.by_effort(20, 130, 1100))
     calls = (*(add(0, f"r{on}", on) for on in crowd), *(flush_due(10, on) for on in crowd))
     yield Trace(((3, 10),) * len(crowd), calls)
+    for way_out in (flush_due(10), flush_all(10), add(10, "c")):
+        calls = add(0, "a"), add(1, "b", on=1), (5, DROP, None, 1), flush_due(9), way_out
+        yield Trace(((2, 10),) * 2, calls)
     for _ in range(20):
         yield Trace(((3, 10),), (add(0, "a"), flush_all(0), add(0, "b")), abandoned=True)
 
@@ -167,6 +171,8 @@ _ROUND = (
     *(add(at, name) for at, name in zip((13, 13, 14, 14), "jklm", strict=True)),
     flush_all(14),
 )
+# Thirteen again, in one batch, so that nearly any request that moves the deadline is seen to.
+_TIMED_ROUND = (add(0, "a"), *(add(1, name) for name in "bcdefghijklm"), flush_due(10))
 
 
 def long_histories(sampler: Sampler) -> Iterator[Trace]:
@@ -183,9 +189,14 @@ def long_histories(sampler: Sampler) -> Iterator[Trace]:
         end = 11 * rounds
         after = add(end, "x"), flush_due(end + first_poll), flush_due(end + 10), add(end + 10, "y")
         yield Trace(((2, 10),), (Loop(rounds, 11, calls), *after, add(end + 10, "z")))
+    # A burst within one wait leaves many old deadlines that are still to come.
+    for way_out in (flush_all(0), add(0, "b")):
+        burst = Loop(sampler.by_effort(20, 1100, 70_000), 0, (add(0, "a"), way_out))
+        yield Trace(((2, 10),), (burst, add(5, "x"), flush_due(10), flush_due(15)))
     polls = Loop(sampler.by_effort(300, 10_100, 140_000), 0, (flush_due(5),))
     yield Trace(((2, 10),), (add(0, "a"), polls, flush_due(10)))
     yield Trace(((5, 10),), (Loop(sampler.by_effort(25, 10_100, 81_000), 15, _ROUND),))
+    yield Trace(((16, 10),), (Loop(sampler.by_effort(2, 7_800, 81_000), 11, _TIMED_ROUND),))
     yield Trace(((1, 10),), (_adds(sampler.by_effort(300, 66_000, 300_000), 0, "a"),))
 
 

@@ -10,10 +10,12 @@ from batching_conformance._scheduler.ids import Id, Stranger
 ADD, FLUSH_DUE, FLUSH_ALL = METHODS = "add", "flush_due", "flush_all"
 # Both leave the injected clock where it is: the wall clocks leap, or real time passes.
 LEAP, SLEEP = WALL_MOVES = "leap", "sleep"
+# The caller lets go of the scheduler. A later call to it would build a new one.
+DROP = "drop"
 BUILDS = ("usual", "position", "keyword")
 TAMPERINGS = (None, "append", "clear")
 
-# (clock reading, method or wall move, its ID or seconds, which scheduler). A run has hundreds of
+# (clock reading, method or other event, its ID or seconds, which scheduler). A run has hundreds of
 # thousands, and a named tuple is several times dearer to make and to send.
 Call = tuple[float, str, Any, int]
 
