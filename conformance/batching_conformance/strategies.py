@@ -73,7 +73,7 @@ def _simulator_arguments(dice: Dice) -> tuple[list[dict[str, Any]], int, float]:
 
 
 def _batcher_arguments(dice: Dice) -> dict[str, Any]:
-    size, wait, requests, handler_ms, leave_at = scenarios.compose(dice)
+    size, wait, requests, handler_ms, leave_at, lag_turns = scenarios.compose(dice)
     return {
         "max_batch_size": size,
         "max_wait_ms": wait,
@@ -82,4 +82,5 @@ def _batcher_arguments(dice: Dice) -> dict[str, Any]:
         "cancel": {n: r.cancel_at for n, r in enumerate(requests) if r.cancel_at is not None},
         "handler_ms": handler_ms,
         "leave_at": leave_at,
+        "lag_turns": lag_turns,
     }

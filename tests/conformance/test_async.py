@@ -9,6 +9,7 @@ import pytest
 from batching_conformance import Unsupported, run_batcher
 from corpus import faulty_batchers_field as field
 from corpus import stuck_batchers
+from corpus.faulty_batchers_subtle import ClearsListAfterYielding
 from corpus.reference_batcher import adapter
 from gates import broken_rules, open_gate, verdict_of
 
@@ -47,6 +48,13 @@ def test_a_timing_fault_from_the_field(name, rule, size, arrivals, wrong):
 def test_a_stranded_caller_from_the_field(name, rule, trace):
     assert "hangs" in run_batcher(getattr(field, name), 3, 10, **trace).violations[0]
     assert broken_rules(verdict_of("async", f"{field.__name__}:{name}")) == [rule]
+
+
+def test_lag_lets_an_arrival_fall_inside_a_flush():
+    assert run_batcher(ClearsListAfterYielding, 3, 10, [0, 10]).violations == []
+    raced = run_batcher(ClearsListAfterYielding, 3, 10, [0, 10], lag_turns=2)
+    assert raced.violations == ["exactly-once: b arrived at 10, but was never emitted"]
+    assert "Each event lags 2 turns" in raced.timeline
 
 
 def test_every_clock_moves_together_and_an_hour_costs_nothing():
@@ -123,6 +131,7 @@ def test_a_batcher_that_spins_or_deadlocks_is_a_finding(name):
         ({"arrivals": [5, 0]}, "in order"),
         ({"arrivals": [0], "ids": "ab"}, "equally long"),
         ({"arrivals": [0], "cancel": {1: 5}}, "1 is not a whole number from 0 to 0"),
+        ({"arrivals": [0], "lag_turns": -1}, "-1 is not a whole number"),
         ({"arrivals": [float("nan")]}, "not a usable time"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from corpus import breaks, misjudged
+from corpus import breaks
 from corpus.batcher_bases import (
     SerialBatcher,
     TimerBatcher,
@@ -63,7 +63,6 @@ class ClosingTripsOverCancelledCaller(TimerBatcher):
         await super().close()
 
 
-@misjudged("callers give up at an instant, not at a chosen turn of the loop")
 @breaks("cancellation")
 class ChecksCancelledOneHopBeforeAnswering(TimerBatcher):
     """Picks the live callers, yields once, and then answers them without looking again."""
@@ -132,3 +131,19 @@ class TimerGenerationWrapsAt256(TimerBatcher):
     def fire(self, generation):
         if generation == self.generation:
             self.flush()
+
+
+@breaks("exactly-once")
+class ClearsListAfterYielding(TimerBatcher):
+    """At the deadline it copies the list, yields, and then clears it of what came meanwhile too."""
+
+    def on_timer(self):
+        self.spawn(self.flush_when_quiet(self.timer))
+
+    async def flush_when_quiet(self, timer):
+        await asyncio.sleep(0)
+        batch = list(self.pending)
+        await asyncio.sleep(0)
+        if self.timer is timer:
+            self.take()
+            self.dispatch(batch)

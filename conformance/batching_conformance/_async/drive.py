@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -133,7 +133,7 @@ class _Stage:
 
     def _schedule(self, submit: Callable[[str], Any]) -> float:
         """One timer an instant, since the order of timers that tie is not promised."""
-        events: dict[float, list[Callable[[], None]]] = defaultdict(list)
+        events: dict[float, deque[Callable[[], None]]] = defaultdict(deque)
         for place, request in enumerate(self._scenario.requests):
             events[request.at].append(partial(self.recorder.submit, submit, place))
             if request.cancel_at is not None:
@@ -141,8 +141,16 @@ class _Stage:
             for margin in (-2 * TOLERANCE_MS, TOLERANCE_MS / 4):
                 self._landmark(request.at + self._scenario.wait + margin)
         for at, actions in events.items():
-            self._loop.call_at(self._landmark(at), _run_all, actions)
+            self._loop.call_at(self._landmark(at), self._act, actions, self._scenario.lag_turns)
         return max(events)
+
+    def _act(self, actions: deque[Callable[[], None]], turns_left: int) -> None:
+        while actions and not turns_left:
+            actions.popleft()()
+            turns_left = self._scenario.lag_turns
+        if actions:
+            self._notice(is_progress=True)  # or these turns could be taken for a busy poll
+            self._loop.call_soon(self._act, actions, turns_left - 1)
 
     def _landmark(self, at: float) -> float:
         when = self.recorder.origin + at * self.recorder.unit
@@ -195,8 +203,3 @@ class _Stage:
             for _ in range(3):
                 self._loop.call_soon(self._loop.stop)
                 self._loop.run_forever()
-
-
-def _run_all(actions: list[Callable[[], None]]) -> None:
-    for action in actions:
-        action()

@@ -7,7 +7,7 @@ from batching_conformance._async.ideal import ideal_emissions
 from batching_conformance._async.judge import ms, names
 from batching_conformance._async.scenario import Run, Scenario, cancellations
 from batching_conformance._engine.contract import Counterexample
-from batching_conformance._text import fold, table
+from batching_conformance._text import count, fold, table
 
 
 def explain(found: Counterexample[Scenario]) -> tuple[str, list[str]]:
@@ -27,6 +27,9 @@ def timeline(scenario: Scenario, run: Run | None) -> list[str]:
         lines.append(
             "Grouping and timing are free after a cancellation, a slow handler or leaving."
         )
+    if scenario.lag_turns:
+        turns = count(scenario.lag_turns, "turn")
+        lines.append(f"Each event lags {turns} of the loop. The real clock may hide such a race.")
     if run is not None and run.side_error is not None:
         lines += [f"In the background, the batcher {run.side_error.what}", run.side_error.where]
     return list(filter(None, lines))

@@ -7,7 +7,7 @@ from batching_conformance._async.scenario import Request, Scenario
 from batching_conformance._engine.sampling import Dice, Sampler
 from batching_conformance._text import plain_ids
 
-FEATURES = ("unsorted-ids", "equal-ids", "cancels", "slow-handler", "leaves", "odd-wait")
+FEATURES = ("unsorted-ids", "equal-ids", "cancels", "slow-handler", "leaves", "odd-wait", "lag")
 
 # Gaps between arrivals, in tenths of the wait. "due" aims at the current batch's deadline.
 PACES: dict[str, tuple[float | str, ...]] = {
@@ -19,6 +19,7 @@ PACES: dict[str, tuple[float | str, ...]] = {
 _SIZES = (3, 2, 4, 1, 2, 5, 8, 3)
 _WAITS = (10, 10, 20, 50, 10, 100)
 _ODD_WAITS = (0, 0, 1, 0.5, 2.5, 7.25, 10.75, 999, 1500, 61_000, 3_600_000)
+_LAGS = range(1, 9)
 _HANDLERS = ((4,), (25,), (1,), (10,), (25, 0), (14, 2), (0, 33), (3, 1, 45))
 
 
@@ -47,6 +48,8 @@ def compose(
         requests.append(Request(at, name, patience and _tidy(at + patience)))
     handler = dice.pick(_HANDLERS) if "slow-handler" in features else ()
     scenario = Scenario(size, wait, tuple(requests), tuple(_tidy(t * tenth) for t in handler))
+    if "lag" in features:
+        scenario = scenario._replace(lag_turns=dice.pick(_LAGS))
     if "leaves" not in features:
         return scenario
     return leaving_at(scenario, _tidy(requests[-1].at + dice.pick((1, 5, 9, 10, 12)) * tenth))
@@ -100,6 +103,31 @@ def exhaustive_claim(sampler: Sampler) -> str:
         f"every trace of up to {_exhaustive_count(sampler)} arrivals 0, 3, 7, 10 or 12 ms apart, "
         "with a wait of 10 ms, at sizes up to 4"
     )
+
+
+def _at_each_lag(scenarios: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
+    for scenario, turns in product(scenarios, sampler.by_effort(_LAGS[:3], _LAGS, range(1, 25))):
+        yield scenario._replace(lag_turns=turns)
+
+
+def racing_arrivals(sampler: Sampler) -> Iterator[Scenario]:
+    """Arrivals at the instant when a batch fills, falls due or has been handled."""
+    arrivals = ((0, 0, 0), (0, 0, 0, 0, 0), (0, 10), (0, 10, 10, 10), (0, 0, 4), (0, 14))
+    scenarios = (
+        Scenario(2, 10, arriving(times), handler)
+        for times, handler in product(arrivals, ((), (4,)))
+    )
+    return _at_each_lag(scenarios, sampler)
+
+
+def racing_cancellations(sampler: Sampler) -> Iterator[Scenario]:
+    """The first caller gives up at the instant when its batch falls due or has been handled."""
+    first, *others = arriving((0, 2, 60))
+    scenarios = (
+        Scenario(3, 10, (first._replace(cancel_at=at), *others), handler)
+        for at, handler in ((10, ()), (10, (4,)), (14, (4,)))
+    )
+    return _at_each_lag(scenarios, sampler)
 
 
 def each_cancellation(sampler: Sampler) -> Iterator[Scenario]:

@@ -9,7 +9,13 @@ from batching_conformance._adapter import Unsupported
 from batching_conformance._async.drive import drive, drive_in_real_time
 from batching_conformance._async.explain import timeline
 from batching_conformance._async.judge import THREADS, judge
-from batching_conformance._async.scenario import ORDER_OF_EVENTS, Request, Scenario, is_well_formed
+from batching_conformance._async.scenario import (
+    MOST_LAG_TURNS,
+    ORDER_OF_EVENTS,
+    Request,
+    Scenario,
+    is_well_formed,
+)
 from batching_conformance._async.survey import BOTH_WAYS, answers_nobody, keeps_time_on_a_thread
 from batching_conformance._engine.validation import finite, require, whole
 from batching_conformance._text import plain_ids
@@ -39,6 +45,7 @@ def run_batcher(
     cancel: Mapping[int, float] | None = None,
     handler_ms: Sequence[float] = (),
     leave_at: float | None = None,
+    lag_turns: int = 0,
     real_time: bool = False,
 ) -> BatcherRun:
     """Submit a request at each of ``arrivals``, in virtual time, and judge what comes out.
@@ -46,6 +53,7 @@ def run_batcher(
     Times are milliseconds from when the adapter yields. ``ids`` default to a, b, c and so on.
     ``cancel`` maps a request's index to when its caller gives up. Batches take turns at the
     durations in ``handler_ms``. The context is left at ``leave_at``, or else when all is done.
+    The loop turns ``lag_turns`` times before each arrival and cancellation, to expose a race.
     With ``real_time`` it runs on asyncio's own loop, slowed until the wait is at least 400 ms.
 
     Call it from a plain function, not from a running event loop. It raises `Unsupported` for a
@@ -61,6 +69,7 @@ def run_batcher(
         tuple(Request(finite(at), names[n], cancels.get(n)) for n, at in enumerate(arrivals)),
         tuple(finite(ms, 0) for ms in handler_ms),
         None if leave_at is None else finite(leave_at),
+        whole(lag_turns, 0, MOST_LAG_TURNS),
     )
     require(is_well_formed(scenario), ORDER_OF_EVENTS)
     return _run(adapter, scenario, real_time)

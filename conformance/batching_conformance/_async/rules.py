@@ -48,7 +48,9 @@ RULES = [
             example(2, [0, 1, 2], [("ab", 1), ("c", 12)], handler_ms=(25,)),
         ],
         generate=lambda sampler: chain(
-            any_of("", "slow-handler", "slow-handler+odd-wait")(sampler), generate.large(sampler)
+            any_of("", "slow-handler", "slow-handler+odd-wait")(sampler),
+            generate.racing_arrivals(sampler),
+            generate.large(sampler),
         ),
     ),
     Rule(
@@ -144,6 +146,7 @@ RULES = [
         examples=[example(3, [0, 2, 30], [("ab", 10), ("c", 40)], cancel={0: 5})],
         generate=lambda sampler: chain(
             generate.each_cancellation(sampler),
+            generate.racing_cancellations(sampler),
             any_of("cancels", "cancels+slow-handler", "cancels+equal-ids",
                   "cancels+leaves")(sampler),
         ),

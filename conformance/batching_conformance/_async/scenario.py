@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from batching_conformance._abort import Abort
 
 TOLERANCE_MS = 0.01
+MOST_LAG_TURNS = 1000
 ORDER_OF_EVENTS = (
     "there must be arrivals, in order, from 0 on, "
     "and each before its cancellation and before leave_at"
@@ -26,6 +27,8 @@ class Scenario(NamedTuple):
     requests: tuple[Request, ...]
     handler_ms: tuple[float, ...] = ()
     leave_at: float | None = None
+    # Turns of the loop before each arrival or cancellation, which let it fall inside a flush.
+    lag_turns: int = 0
 
     def handling_time(self, batch: int) -> float:
         return self.handler_ms[batch % len(self.handler_ms)] if self.handler_ms else 0

@@ -38,3 +38,5 @@ def _arguments(scenario: Scenario) -> Iterator[str]:
         yield f"handler_ms={list(scenario.handler_ms)!r}"
     if scenario.leave_at is not None:
         yield f"leave_at={scenario.leave_at!r}"
+    if scenario.lag_turns:
+        yield f"lag_turns={scenario.lag_turns}"

@@ -35,12 +35,14 @@ def complexity(scenario: Scenario) -> tuple[Any, ...]:
         cancellations(scenario),
         has_equal_ids(scenario),
         scenario.leave_at is not None,
+        bool(scenario.lag_turns),
         len(scenario.handler_ms),
         len(requests),
         (scenario.wait != 10, scenario.wait),
         (scenario.size == 1, scenario.size),
         sum(time != int(time) for time in times),
         sum(times),
+        scenario.lag_turns,
         tuple((len(request.id), request.id) for request in requests),
     )
 
@@ -67,6 +69,7 @@ def _retimed(scenario: Scenario, convert: Callable[[float], float]) -> Scenario:
 def _candidates(scenario: Scenario) -> Iterator[Scenario]:
     size, requests = scenario.size, scenario.requests
     yield from (without_cancels(scenario), _renamed(scenario), scenario._replace(leave_at=None))
+    yield from (scenario._replace(lag_turns=turns) for turns in range(scenario.lag_turns))
     yield from (scenario._replace(handler_ms=some) for some in ((), *zip(scenario.handler_ms)))
     for fewer in deletions(requests):
         yield scenario._replace(requests=fewer)

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from batching_conformance._async.scenario import ORDER_OF_EVENTS, Request, Scenario, is_well_formed
+from batching_conformance._async.scenario import (
+    MOST_LAG_TURNS,
+    ORDER_OF_EVENTS,
+    Request,
+    Scenario,
+    is_well_formed,
+)
 from batching_conformance._engine.validation import finite, require, whole, word
 
 
@@ -13,6 +19,7 @@ def to_json(scenario: Scenario) -> dict[str, Any]:
         "requests": [request._asdict() for request in scenario.requests],
         "handler_ms": list(scenario.handler_ms),
         "leave_at": scenario.leave_at,
+        "lag_turns": scenario.lag_turns,
     }
 
 
@@ -29,6 +36,7 @@ def from_json(saved: Any) -> Scenario:
         ),
         tuple(finite(ms, 0) for ms in saved["handler_ms"]),
         optional(saved["leave_at"]),
+        whole(saved["lag_turns"], 0, MOST_LAG_TURNS),
     )
     require(is_well_formed(scenario), ORDER_OF_EVENTS)
     return scenario
