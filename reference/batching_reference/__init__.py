@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from batching_reference._clock import FakeClock
+from batching_reference._engine import ContinuousBatcher
 from batching_reference._scheduler import BatchScheduler
 from batching_reference._simulator import RequestResult, continuous_batching_sim, simulate_requests
 from batching_reference._timeline import SimulationResult
@@ -11,6 +12,7 @@ from batching_reference._timeline import SimulationResult
 __all__ = [
     "AsyncBatcher",
     "BatchScheduler",
+    "ContinuousBatcher",
     "FakeClock",
     "RequestResult",
     "SimulationResult",
