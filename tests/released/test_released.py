@@ -1,0 +1,73 @@
+"""What was written against a release, or saved by one, works in this version."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, Project
+
+HERE = Path(__file__).parent
+CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
+REPORT = json.loads((HERE / "report_1.json").read_text("utf-8"))
+SERVE = shlex.join([sys.executable, str(ROOT / "tests/corpus/serve.py")])
+
+# Answers from the recorded exchanges where it can, and so shows that the messages are the same.
+RECORDED_PROGRAM = """
+import json, sys
+from corpus import serve
+exchanges = [json.loads(line) for line in open(sys.argv[1])]
+valid = {"scheduler": serve.load("batching_reference:BatchScheduler"),
+         "simulator": serve.load("batching_reference:continuous_batching_sim")}
+for line in sys.stdin:
+    message = json.loads(line)
+    alike = next(one["message"] for one in exchanges if one["message"]["type"] == message["type"])
+    assert message.keys() == alike.keys()
+    for key in {"calls", "requests"} & message.keys():
+        assert {*map(frozenset, message[key])} <= {*map(frozenset, alike[key])}
+    recorded = [json.dumps(one["reply"]) for one in exchanges if one["message"] == message]
+    print(recorded[0] if recorded else serve.reply_to(line, valid), flush=True)
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def test_a_client_of_the_first_release_passes(project):
+    project.write("test_client.py", (HERE / "client_1_0.py").read_text("utf-8"))
+    run = project.pytest("-q")
+    assert run.status == 0, run.output
+
+
+def test_a_report_of_the_first_release_replays_whole(project):
+    project.write("saved.json", json.dumps(REPORT).replace("python corpus/serve.py", SERVE))
+    run = project.gate("--batching-replay=saved.json", env=CORPUS)
+    for before, after in zip(REPORT["implementations"], run.report["implementations"], strict=True):
+        assert after.keys() >= before.keys()
+        assert sorted(after["broken_rules"]) == sorted(before["broken_rules"]), before["name"]
+        saved = {failure["rule"]: failure for failure in before["failures"]}
+        for failure in after["failures"]:
+            assert failure.keys() >= saved[failure["rule"]].keys()
+            assert failure["cases"] == saved[failure["rule"]]["cases"]
+
+
+def test_the_cases_of_the_first_release_pass_on_the_references(project):
+    run = project.gate(
+        f"--batching-replay={HERE / 'report_1.json'}",
+        "--batching-impl=batching_reference:BatchScheduler",
+        "--batching-sim=batching_reference:continuous_batching_sim",
+        "--batching-async=corpus.reference_batcher:adapter",
+        env=CORPUS,
+    )
+    assert (run.status, set(run.verdicts.values())) == (0, {"partial"}), run.output
+
+
+def test_a_program_for_the_first_protocol_conforms(project):
+    project.write("program.py", RECORDED_PROGRAM)
+    command = shlex.join([sys.executable, "program.py", str(HERE / "protocol_1.jsonl")])
+    run = project.gate(f"--batching-cmd={command}", env=CORPUS)
+    assert [one["verdict"] for one in run.report["implementations"]] == ["conforms"] * 2, run.output
