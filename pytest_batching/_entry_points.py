@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import entry_points
 
-from batching_conformance._engine.subject import Subject
-from batching_conformance._registry import KINDS
-from batching_conformance._text import printable, table
+from batching_conformance._api import KINDS, Subject, one_line
+from batching_reference._table import table
 
 
 def declared() -> Iterator[Subject]:
@@ -31,7 +30,7 @@ def groups() -> str:
 
 
 def listing() -> str:
-    rows = [(subject.contract, subject.name, subject.target) for subject in registered()]
+    rows = [(subject.kind_name, subject.name, subject.target) for subject in registered()]
     if not rows:
         return f"No implementation is registered. The entry-point groups are {groups()}."
-    return printable("\n".join(table([("contract", "name", "target"), *rows])))
+    return "\n".join(map(one_line, table([("contract", "name", "target"), *rows])))

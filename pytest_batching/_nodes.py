@@ -3,15 +3,13 @@
 import json
 import linecache
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from batching_conformance._engine.gate import LOAD, Gate
-from batching_conformance._engine.outcome import Finding, Outcome
-from batching_conformance._reports.text import failure_text, headline
+from batching_conformance._api import LOAD, Finding, Gate, Outcome, failure_text, headline
 from pytest_batching._progress import Progress
 from pytest_batching._selection import Choice
 
@@ -21,6 +19,8 @@ _REPORT_ATTRIBUTE = "batching_outcome"
 
 @dataclass(frozen=True)
 class ChosenGate:
+    """A gate, and how its implementation came to be selected."""
+
     choice: Choice
     gate: Gate[Any]
 
@@ -34,10 +34,12 @@ def outcome_of(report: pytest.TestReport) -> Outcome | None:
     if (text := getattr(report, _REPORT_ATTRIBUTE, None)) is None:
         return None
     fields = json.loads(text)
-    return Outcome(**fields | {"finding": fields["finding"] and Finding(**fields["finding"])})
+    return Outcome(**fields | {"findings": [Finding(**one) for one in fields["findings"]]})
 
 
 class SuitePlugin:
+    """Adds the gates to what pytest collects, and puts each outcome on its test report."""
+
     def __init__(self, gates: Sequence[ChosenGate], progress: Progress) -> None:
         self._gates, self._progress = gates, progress
 
@@ -59,6 +61,18 @@ class SuitePlugin:
         if isinstance(item, CheckItem) and call.when == "call" and item.outcome is not None:
             setattr(report, _REPORT_ATTRIBUTE, json.dumps(asdict(item.outcome)))
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """Keep pytest-forked away: checks depend on earlier ones, and have a worker already."""
+        option = item.config.option
+        if not (isinstance(item, CheckItem) and getattr(option, "forked", False)):
+            return (yield)
+        option.forked = False
+        try:
+            return (yield)
+        finally:
+            option.forked = True
 
     def _contracts(self, session: pytest.Session) -> Iterator["ContractSuite"]:
         for prefix in dict.fromkeys(e.gate.subject.kind.node_prefix for e in self._gates):
@@ -97,11 +111,14 @@ class Implementation(pytest.Collector):
             )
 
     def teardown(self) -> None:
-        self._chosen.gate.close()
+        """End the worker, unless the items are shuffled and more of them are to come."""
+        own = [item for item in self.session.items if item.parent is self]
+        if all(isinstance(item, CheckItem) and item.has_started for item in own):
+            self._chosen.gate.close()
 
 
 class CheckItem(pytest.Item):
-    """Not a `pytest.Function`, so that the user's autouse fixtures stay out of the gate."""
+    """One check. Not a `pytest.Function`, so that the user's autouse fixtures stay out of the gate."""
 
     # Conftests and plugins often read these from every item.
     fixturenames: Sequence[str] = ()
@@ -111,25 +128,33 @@ class CheckItem(pytest.Item):
         super().__init__(**node)
         self._gate, self._progress = gate, progress
         self.outcome: Outcome | None = None
+        self.has_started = False
         self.add_marker("batching")
 
     def runtest(self) -> None:
-        self._progress.activity = self.name
+        self._progress.activity, self.has_started = self.name, True
         try:
-            outcome = self.outcome = self._gate.run(self.name)
+            outcome = self._gate.run(self.name)
         finally:
             self._progress.clear()
+        if outcome.status == "known" and self.config.getoption("runxfail", False):
+            outcome = replace(outcome, status="failed")
+        self.outcome = outcome
         if outcome.status == "known":
-            pytest.xfail(f"known failure: {self._gate.accepted[self.name]}")
-        if outcome.failed:
-            if outcome.finding is not None and self.config.getoption("usepdb", False):
-                _fail_in_the_test_to_paste(outcome.finding)
+            pytest.xfail(f"known failure: {self._gate.terms.accepted[self.name]}")
+        elif outcome.status == "advice":
+            pytest.xfail(f"advice: {headline(outcome)}")
+        elif outcome.status == "not run":
+            pytest.skip(headline(outcome))
+        elif outcome.status == "failed":
+            if outcome.findings and self.config.getoption("usepdb", False):
+                _fail_in_the_test_to_paste(outcome.findings[0])
             pytest.fail(failure_text(outcome), pytrace=False)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         representation = super().repr_failure(excinfo, style)
         crash = getattr(representation, "reprcrash", None)
-        if crash is not None and self.outcome is not None and self.outcome.failed:
+        if crash is not None and self.outcome is not None:
             crash.message = headline(self.outcome)  # what JUnit and the short summary quote
         return representation
 

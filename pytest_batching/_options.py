@@ -5,20 +5,21 @@ from typing import Any
 
 import pytest
 
-from batching_conformance._registry import EFFORTS, KINDS
+from batching_conformance._api import EFFORTS, KINDS
 
 BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
 # From a subfolder, pytest prints an id with ../ before it.
 NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
+ATTENDANCE_PLUGIN = "batching-attendance"
 # Filled as they are added, since a conftest may have a --batching-something of its own.
-_FLAGS: dict[str, None] = {}
+FLAGS: dict[str, None] = {}
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("batching", "conformance of request batchers")
 
     def option(flag: str, **attributes: Any) -> None:
-        _FLAGS[flag] = None
+        FLAGS[flag] = None
         group.addoption(flag, **attributes)
 
     def repeatable(flag: str, metavar: str, help: str) -> None:
@@ -55,10 +56,19 @@ def add_options(parser: pytest.Parser) -> None:
     option(
         "--batching-trace",
         metavar="FILE",
-        help="Also check schedulers and simulators on your own traffic, in a format that the "
-        "batching-sim command reads",
+        help="Also check schedulers, simulators and engines on your own traffic, in a format that "
+        "the batching-sim command reads",
     )
     repeatable("--batching-xfail", "[IMPL::]RULE", "Accept a known failure; a stale one fails")
+    repeatable(
+        "--batching-require", "[IMPL::]RULE", "Enforce an optional rule, or all of them: all"
+    )
+    option(
+        "--batching-tolerance",
+        metavar="MS",
+        help="Do not judge timing that is off by no more than this. Default: none for a scheduler, "
+        "and 0.01 for a timer-driven batcher",
+    )
     repeatable("--batching-report", "FILE", "Write the verdict to a .json or .md file")
     option("--batching-replay", metavar="REPORT", help="Run only the cases saved in a JSON report")
     parser.addini(
@@ -69,8 +79,12 @@ def add_options(parser: pytest.Parser) -> None:
     parser.addini(
         "batching_xfail", "Known failures, one a line: [IMPL::]RULE REASON", type="linelist"
     )
+    parser.addini(
+        "batching_require", "Optional rules to enforce, one a line: [IMPL::]RULE", type="linelist"
+    )
+    parser.addini("batching_tolerance", "Timing error that is not judged, in milliseconds")
 
 
 def flags_in_effect(config: pytest.Config) -> list[str]:
     """Every option defaults to None, so that an unused plugin can tell that it is."""
-    return [flag for flag in _FLAGS if config.getoption(flag) is not None]
+    return [flag for flag in FLAGS if config.getoption(flag) is not None]

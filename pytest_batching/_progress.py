@@ -1,7 +1,8 @@
 """A line of progress on a terminal, once a run has become slow."""
 
 import os
-import time
+
+from batching_conformance._api import monotonic
 
 SLOW_SECONDS = 4.0
 QUICK_HINT = "--batching-effort=quick is faster"
@@ -9,22 +10,25 @@ _EVERY_SECONDS = 0.5
 
 
 class Progress:
-    """Made while pytest's capturing is off, so that it gets hold of the real terminal."""
+    """Shows which check is running, and for how long the run has.
+
+    Make it while pytest's capturing is off, so that it gets hold of the real terminal.
+    """
 
     def __init__(self, enabled: bool, suggests_quick: bool) -> None:
         is_terminal = enabled and os.isatty(1) and os.environ.get("TERM") != "dumb"
         self._terminal = os.dup(1) if is_terminal else None
         self._hint = f"; {QUICK_HINT}" if suggests_quick else ""
-        self._started = time.monotonic()
+        self._started = monotonic()
         self._next_at = self._started + SLOW_SECONDS
         self._is_shown = False
         self.activity = ""
 
     def tick(self) -> None:
-        if self._terminal is None or not self.activity or time.monotonic() < self._next_at:
+        if self._terminal is None or not self.activity or monotonic() < self._next_at:
             return
-        self._next_at, self._is_shown = time.monotonic() + _EVERY_SECONDS, True
-        self._draw(f" [{self.activity}, {time.monotonic() - self._started:.0f} s{self._hint}]")
+        self._next_at, self._is_shown = monotonic() + _EVERY_SECONDS, True
+        self._draw(f" [{self.activity}, {monotonic() - self._started:.0f} s{self._hint}]")
 
     def clear(self) -> None:
         if self._is_shown:

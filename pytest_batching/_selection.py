@@ -5,20 +5,24 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import pytest
 
-from batching_conformance._engine.replay import Saved
-from batching_conformance._engine.subject import Subject
-from batching_conformance._registry import KINDS
-from batching_conformance._reports.saved import read_saved
-from batching_conformance._runners.program import split_command
-from batching_conformance._runners.target import Import
-from batching_conformance._text import describe, suggestion
+from batching_conformance._api import (
+    KINDS,
+    Import,
+    Saved,
+    Subject,
+    describe,
+    one_line,
+    read_saved,
+    split_command,
+    suggestion,
+)
 from pytest_batching import _entry_points
+from pytest_batching._command_line import CommandLine
 from pytest_batching._options import BY_PREFIX, NODE_ID
-from pytest_batching._typed import Typed
+from pytest_batching._settings import path_in
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,9 @@ class Selection:
     replaces_own_tests: bool = False
 
 
-def select(config: pytest.Config, typed: Typed) -> Selection:
+def select(config: pytest.Config, typed: CommandLine) -> Selection:
     """Also takes our node ids out of ``config.args``, since they are no paths."""
+    has_path = typed.has_path(config)
     ids = [match for arg in config.args if (match := NODE_ID.fullmatch(arg))]
     config.args = [arg for arg in config.args if not NODE_ID.fullmatch(arg)]
     flagged, standing = list(_from_flags(config, typed)), list(_standing(config))
@@ -56,7 +61,7 @@ def select(config: pytest.Config, typed: Typed) -> Selection:
         typed.require("--batching-replay")
         return Selection(_from_report(config, replay, flagged), replaces_own_tests=True)
     only = bool(config.getoption("batching_only"))
-    wanted = flagged + (standing if not typed.has_path or (only and not ids) else [])
+    wanted = flagged + (standing if not has_path or (only and not ids) else [])
     by_id = _from_node_ids(ids, [*flagged, *standing], typed)
     programs = {choice.subject.target for choice in by_id if choice.subject.is_program}
     suite = _unique([*by_id, *(c for c in wanted if c.subject.target not in programs)])
@@ -74,9 +79,9 @@ def _named(contract: str, name: str, origin: str) -> Choice:
     name = name.strip()
     if ":" in name:
         # file.py::Class is pytest's habit, but :: would break our node ids.
-        name = name.replace("::", ":")
-        return Choice(Subject(contract, name, name), origin)
-    known = [s for s in _entry_points.declared() if s.contract == contract]
+        name = re.sub("::+", ":", name)
+        return Choice(Subject(contract, one_line(name), name), origin)
+    known = [s for s in _entry_points.declared() if s.kind_name == contract]
     if len(named := [s for s in known if s.name == name]) > 1:
         targets = " or ".join(subject.target for subject in named)
         raise pytest.UsageError(f"{origin}: several packages register that name; write {targets}")
@@ -94,7 +99,7 @@ def _named(contract: str, name: str, origin: str) -> Choice:
     raise pytest.UsageError(f"{origin}: no {contract} is registered as {name!r}; {hint}")
 
 
-def _from_flags(config: pytest.Config, typed: Typed) -> Iterator[Choice]:
+def _from_flags(config: pytest.Config, typed: CommandLine) -> Iterator[Choice]:
     for kind in KINDS.values():
         for name in config.getoption(kind.flag) or ():
             choice = _named(kind.name, name, f"{kind.flag}={name}")
@@ -105,7 +110,7 @@ def _from_flags(config: pytest.Config, typed: Typed) -> Iterator[Choice]:
             split_command(command)
         except ValueError as error:
             raise pytest.UsageError(f"{origin}: {error}") from None
-        subject = Subject("scheduler", command.replace("::", ":"), command, is_program=True)
+        subject = Subject("scheduler", one_line(re.sub("::+", ":", command)), command, True)
         yield Choice(subject, origin, typed.has_value("--batching-cmd", command))
     if config.getoption("batching_all"):
         subjects = _entry_points.registered()
@@ -156,7 +161,9 @@ def _from_root(config: pytest.Config, choice: Choice) -> Choice:
     return choice
 
 
-def _from_node_ids(ids: list[re.Match[str]], chosen: list[Choice], typed: Typed) -> list[Choice]:
+def _from_node_ids(
+    ids: list[re.Match[str]], chosen: list[Choice], typed: CommandLine
+) -> list[Choice]:
     by_name: dict[tuple[str, str], list[re.Match[str]]] = {}
     for match in ids:
         by_name.setdefault((BY_PREFIX[match[1]].name, match[2]), []).append(match)
@@ -167,11 +174,11 @@ def _from_node_ids(ids: list[re.Match[str]], chosen: list[Choice], typed: Typed)
         known = (
             c
             for c in chosen
-            if c.subject.name == name and (c.subject.is_program or c.subject.contract == contract)
+            if c.subject.name == name and (c.subject.is_program or c.subject.kind_name == contract)
         )
         choice = next(known, None) or _named(contract, name, matches[0][0])
         only = frozenset(match[3] for match in matches) if all(m[3] for m in matches) else None
-        subject = replace(choice.subject, contract=contract)
+        subject = replace(choice.subject, kind_name=contract)
         choices.append(replace(choice, subject=subject, is_demanded=True, is_by_id=True, only=only))
     return choices
 
@@ -180,7 +187,7 @@ def _from_report(config: pytest.Config, file: str, flagged: list[Choice]) -> lis
     """Each implementation gets its own cases. One that is not in the report gets its contract's."""
     origin = f"--batching-replay={file}"
     try:
-        saved = read_saved(config.invocation_params.dir / Path(file).expanduser())
+        saved = read_saved(path_in(config.invocation_params.dir, file))
     except ValueError as error:
         raise pytest.UsageError(f"{origin}: {error}") from None
     if not saved:
@@ -188,21 +195,25 @@ def _from_report(config: pytest.Config, file: str, flagged: list[Choice]) -> lis
             f"{origin}: it holds no failing case, so there is nothing to replay"
         )
     if not flagged:
+        # With no case, it failed to load. If it still does, that is its failure as before.
         return [
-            Choice(s, f"{s.target} (from {file})", True, saved=found) for s, found in saved.items()
+            Choice(s, f"{s.target} (from {file})", True, is_registered=not found, saved=found)
+            for s, found in saved.items()
         ]
     choices = []
     for choice in _unique(flagged):
         subject = choice.subject
         own = [s for s in saved if s.name == subject.name and s.is_program == subject.is_program]
-        sources = [s for s in own or saved if subject.is_program or s.contract == subject.contract]
+        sources = [
+            s for s in own or saved if subject.is_program or s.kind_name == subject.kind_name
+        ]
         if not sources:
             raise pytest.UsageError(
-                f"{origin}: it holds no {subject.contract} case for {subject.name}"
+                f"{origin}: it holds no {subject.kind_name} case for {subject.name}"
             )
-        for contract in dict.fromkeys(source.contract for source in sources):
-            found = [one for s in sources if s.contract == contract for one in saved[s]]
+        for contract in dict.fromkeys(source.kind_name for source in sources):
+            found = [one for s in sources if s.kind_name == contract for one in saved[s]]
             choices.append(
-                replace(choice, subject=replace(subject, contract=contract), saved=found)
+                replace(choice, subject=replace(subject, kind_name=contract), saved=found)
             )
     return choices

@@ -3,56 +3,64 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import pytest
 
-from batching_conformance._abort import NotFound, Unusable
-from batching_conformance._engine.draws import Draws
-from batching_conformance._engine.gate import Gate
-from batching_conformance._engine.launch import runner_for, subjects_in
-from batching_conformance._engine.sampling import Sampler
-from batching_conformance._engine.subject import Subject
-from batching_conformance._runners.base import Conditions
-from batching_conformance._runners.target import Import
-from batching_conformance._text import suggestion
+from batching_conformance._api import (
+    Gate,
+    Import,
+    Launcher,
+    NotFound,
+    Subject,
+    Terms,
+    Unusable,
+    one_line,
+    suggestion,
+)
 from pytest_batching import _options
-from pytest_batching._exit_guard import exit_guarded
+from pytest_batching._command_line import CommandLine, read_command_line
 from pytest_batching._fixtures import LOADERS
-from pytest_batching._known_failures import known_failures
+from pytest_batching._guards import Attendance, exit_guarded
 from pytest_batching._nodes import ChosenGate, SuitePlugin
 from pytest_batching._progress import Progress
 from pytest_batching._selection import Choice, Selection, select
-from pytest_batching._settings import Settings, read_settings
-from pytest_batching._summary import SummaryPlugin
-from pytest_batching._typed import Typed, read_typed
+from pytest_batching._settings import Settings, discard_old_reports, read_settings
+from pytest_batching._terms import known_failures, required_rules
 from pytest_batching._verdicts import VerdictPlugin
 
 
 def start(config: pytest.Config) -> None:
-    typed = read_typed(config)
-    selection = select(config, typed)
-    if selection.suite:
-        gates = _start_suite(config, selection, typed)
-    else:
-        gates = []
-        _refuse_idle_flags(config, selection, typed)
+    command_line = read_command_line(config)
+    try:
+        selection = select(config, command_line)
+        gates = _start_suite(config, selection, command_line) if selection.suite else []
+        if not gates:
+            _refuse_idle_flags(config, selection, command_line)
+    except pytest.UsageError as error:
+        _discard_old_reports(config, command_line)
+        raise pytest.UsageError(one_line(str(error))) from None
     by_subject = {chosen.gate.subject: chosen.gate for chosen in gates}
+    schedulers = _python_schedulers(selection.suite) or _python_schedulers(selection.standing)
     loaders: dict[str, Callable[[], Any]] = {
-        choice.subject.name: partial(
-            _load_for_fixture, config, choice.subject, by_subject.get(choice.subject)
-        )
-        for choice in _python_schedulers(selection.suite) or _python_schedulers(selection.standing)
+        subject.name: partial(_load_for_fixture, config, subject, by_subject.get(subject))
+        for subject in schedulers
     }
     config.stash[LOADERS] = loaders
 
 
-def _python_schedulers(choices: Sequence[Choice]) -> list[Choice]:
-    return [c for c in choices if c.subject.contract == "scheduler" and not c.subject.is_program]
+def _discard_old_reports(config: pytest.Config, command_line: CommandLine) -> None:
+    if not command_line.runs_nothing:
+        discard_old_reports(config.invocation_params.dir, config.option)
 
 
-def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: Typed) -> None:
+def _python_schedulers(choices: Sequence[Choice]) -> list[Subject]:
+    subjects = [choice.subject for choice in choices]
+    return [s for s in subjects if s.kind_name == "scheduler" and not s.is_program]
+
+
+def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: CommandLine) -> None:
     """A command that asks for a gate and names nothing to check must not come out green."""
     flags = _options.flags_in_effect(config)
     if idle := [flag for flag in flags if typed.has_flag(flag) or flag == "--batching-only"]:
@@ -62,103 +70,90 @@ def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: Typed
         raise pytest.UsageError(f"{idle[0]}: no implementation is selected; {hint}")
 
 
-def _start_suite(config: pytest.Config, selection: Selection, typed: Typed) -> list[ChosenGate]:
+def _start_suite(
+    config: pytest.Config, selection: Selection, command_line: CommandLine
+) -> list[ChosenGate]:
+    _discard_old_reports(config, command_line)
     settings, is_xdist_worker = read_settings(config), hasattr(config, "workerinput")
-    runs_checks = not (config.pluginmanager.has_plugin("dsession") or typed.runs_nothing)
+    runs_checks = not (config.pluginmanager.has_plugin("dsession") or command_line.runs_nothing)
     resources = contextlib.ExitStack()
     config.add_cleanup(resources.close)
     progress = Progress(runs_checks and not is_xdist_worker, settings.run.effort != "quick")
     resources.callback(progress.close)
-
-    @cache
-    def draws() -> Draws:
-        return resources.enter_context(
-            contextlib.closing(Draws(settings.run.effort, settings.run.seed))
+    launcher = Launcher(settings.run, str(config.invocation_params.dir), progress.tick)
+    resources.callback(launcher.close)
+    gates = list(_gates(config, selection.suite, launcher))
+    for place, chosen in enumerate(gates):
+        is_whole = not (
+            command_line.filters["keyword"] or chosen.choice.only or chosen.choice.saved
         )
-
-    is_whole = not typed.keyword and any(not (c.only or c.saved) for c in selection.suite)
-    if runs_checks and is_whole and not is_xdist_worker:
-        draws()  # begins now, to be ready by the time the differential check wants it
-    sampler = Sampler(
-        settings.run.effort, settings.run.seed, lambda: draws().recipes(), settings.traffic
-    )
-    conditions = Conditions(str(config.invocation_params.dir), settings.timeout, progress.tick)
-    gates: list[ChosenGate] = []
-    for chosen in _gates(config, selection.suite, settings, sampler, conditions):
-        resources.callback(chosen.gate.close)
+        if runs_checks and is_whole and not is_xdist_worker:
+            launcher.begin_drawing(chosen.gate.subject)
         _open(chosen)
-        # One worker at a time: the others start again when their turn comes.
-        if gates or not runs_checks:
+        # One worker at a time: the others start again when their turn comes, unless that is slow.
+        if not runs_checks or (place and not chosen.gate.contract.driver.is_heavy):
             chosen.gate.close()
-        gates.append(chosen)
     _check_all_is_used(gates, settings)
     if selection.replaces_own_tests:
         config.args = []
+    attendance = Attendance(config, command_line)
+    config.pluginmanager.register(attendance, _options.ATTENDANCE_PLUGIN)
     config.pluginmanager.register(SuitePlugin(gates, progress), "batching-suite")
     if not is_xdist_worker:
         resources.enter_context(exit_guarded())
-        verdicts = VerdictPlugin(gates, settings, typed)
+        verdicts = VerdictPlugin(gates, settings, command_line, attendance)
         config.pluginmanager.register(verdicts, "batching-verdicts")
-        config.pluginmanager.register(SummaryPlugin(gates, settings, verdicts), "batching-summary")
     return gates
 
 
 def _gates(
-    config: pytest.Config,
-    choices: Sequence[Choice],
-    settings: Settings,
-    sampler: Sampler,
-    conditions: Conditions,
+    config: pytest.Config, choices: Sequence[Choice], launcher: Launcher
 ) -> Iterator[ChosenGate]:
-    expanded = [pair for choice in choices for pair in _by_contract(choice, conditions)]
-    accepted = known_failures(config, [choice.subject for choice, _ in expanded])
+    expanded = [pair for choice in choices for pair in _by_contract(choice, launcher)]
+    subjects = [choice.subject for choice, _ in expanded]
+    accepted, required = known_failures(config, subjects), required_rules(config, subjects)
     for choice, error in expanded:
-        subject = choice.subject
-        runner = runner_for(subject, conditions, settings.in_process)
-        gate: Gate[Any] = Gate(
-            subject, runner, sampler, settings.timeout, accepted[subject], choice.saved
-        )
-        if error is not None:
-            gate.refuse(error)
+        terms = Terms(accepted[choice.subject], required[choice.subject], choice.saved)
+        gate = launcher.gate(choice.subject, terms)
+        gate.load_error = error
         yield ChosenGate(choice, gate)
 
 
-def _by_contract(choice: Choice, conditions: Conditions) -> list[tuple[Choice, str | None]]:
+def _by_contract(choice: Choice, launcher: Launcher) -> list[tuple[Choice, str | None]]:
     """A program says which contracts it speaks. One that cannot comes with the reason."""
     if not choice.subject.is_program or choice.saved is not None:
         return [(choice, None)]
     try:
-        subjects = subjects_in(choice.subject, conditions)
+        subjects = launcher.subjects_in(choice.subject)
     except Unusable as error:
         return [(choice, str(error).strip())]
     if not choice.is_by_id:
         return [(replace(choice, subject=subject), None) for subject in subjects]
     is_spoken = choice.subject in subjects
-    return [(choice, None if is_spoken else f"it offers no {choice.subject.contract}")]
+    return [(choice, None if is_spoken else f"it offers no {choice.subject.kind_name}")]
 
 
 def _open(chosen: ChosenGate) -> None:
+    gate = chosen.gate
     try:
-        if chosen.gate.load_error is None:
-            chosen.gate.open()
+        if gate.load_error is None:
+            gate.open()
     except NotFound as error:
         if not chosen.choice.is_registered:
             raise pytest.UsageError(f"{chosen.choice.origin}: {error}") from None
-        chosen.gate.refuse(f"its entry point names {chosen.gate.subject.target}, but {error}")
+        gate.load_error = one_line(f"cannot load {gate.subject.target}: {error}")
 
 
 def _check_all_is_used(gates: Sequence[ChosenGate], settings: Settings) -> None:
     for chosen in gates:
-        checks = chosen.gate.check_ids
-        for check in sorted((chosen.choice.only or frozenset()).difference(checks)):
-            if chosen.gate.load_error is None:
-                hint = suggestion(check, checks) or "--collect-only lists them"
-                raise pytest.UsageError(
-                    f"{chosen.gate.subject.node_id} has no check {check}; {hint}"
-                )
-    if settings.traffic and not any(chosen.gate.contract.traffic for chosen in gates):
+        gate = chosen.gate
+        unknown = sorted((chosen.choice.only or frozenset()).difference(gate.check_ids))
+        if unknown and gate.load_error is None:
+            hint = suggestion(unknown[0], gate.check_ids) or "--collect-only lists them"
+            raise pytest.UsageError(f"{gate.subject.node_id} has no check {unknown[0]}; {hint}")
+    if settings.run.traffic and not any(chosen.gate.contract.traffic for chosen in gates):
         raise pytest.UsageError(
-            "--batching-trace is for schedulers and simulators; none is selected"
+            "--batching-trace is for schedulers, simulators and engines; none is selected"
         )
 
 

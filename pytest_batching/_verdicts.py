@@ -1,108 +1,116 @@
-"""Gathering outcomes into verdicts, and from those the reports and the exit status."""
+"""Gathering outcomes into verdicts, and from those the reports, the summary and the exit status."""
 
 from collections.abc import Generator, Sequence
+from typing import Any
 
 import pytest
 
-from batching_conformance._engine.outcome import Outcome
-from batching_conformance._reports.files import write_report
-from batching_conformance._reports.text import abridged
-from batching_conformance._reports.verdict import Verdict
-from pytest_batching._nodes import ChosenGate, outcome_of
+from batching_conformance._api import Verdict, finding_text, remarks, verdict_line, write_report
+from pytest_batching._command_line import CommandLine
+from pytest_batching._guards import LOOKS_GREEN, Attendance, keep_red
+from pytest_batching._nodes import ChosenGate
+from pytest_batching._progress import QUICK_HINT, SLOW_SECONDS
 from pytest_batching._settings import Settings
-from pytest_batching._typed import Typed
 
-_LOOKS_GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-_CUT_SHORT = {"skipped": "skipped, which is no pass", "failed": "ended in an error before a result"}
+_COLOURS = {"conforms": "green", "known-failures": "yellow", "partial": "yellow", "fails": "red"}
 
 
 class VerdictPlugin:
-    """Under xdist it lives in the controller, which sees every report and runs no check."""
+    """Gives the verdicts at the end of a run. Under xdist it lives in the controller."""
 
-    def __init__(self, gates: Sequence[ChosenGate], settings: Settings, typed: Typed) -> None:
-        self._gates, self._settings, self._typed = gates, settings, typed
-        self._outcomes: dict[str, Outcome] = {}
-        # For an item that ended without an outcome of ours: "skipped" or "failed".
-        self._cut_short: dict[str, str] = {}
-        self.verdicts: list[Verdict] = []
-        self.unwritten: list[str] = []
+    def __init__(
+        self,
+        gates: Sequence[ChosenGate],
+        settings: Settings,
+        command_line: CommandLine,
+        attendance: Attendance,
+    ) -> None:
+        self._gates, self._run, self._reports = gates, settings.run, settings.reports
+        self._command_line, self._attendance = command_line, attendance
+        self._verdicts: list[Verdict] = []
+        self._unwritten: list[str] = []
+        self._seconds = 0.0
+
+    def pytest_report_header(self) -> str:
+        where = ", in process" if self._run.in_process else ""
+        names = ", ".join(dict.fromkeys(chosen.gate.subject.name for chosen in self._gates))
+        return f"batching: {names} (effort {self._run.effort}, seed {self._run.seed}{where})"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        outcome, earlier = outcome_of(report), self._outcomes.get(report.nodeid)
-        if outcome is None:
-            if not report.passed:
-                self._cut_short[report.nodeid] = report.outcome
-            return
-        # A plugin that reruns failures must not turn a rare one into a pass.
-        if earlier is None or not earlier.failed:
-            self._outcomes[report.nodeid] = outcome
+        if "batching" in report.keywords:
+            self._seconds += report.duration
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         """The outermost wrapper: the verdicts come before the summary, and the status last."""
-        if self._typed.runs_nothing:
+        if self._command_line.runs_nothing:
             return (yield)
-        was_stopped = session.exitstatus not in (*_LOOKS_GREEN, pytest.ExitCode.TESTS_FAILED)
+        was_stopped = session.exitstatus not in (*LOOKS_GREEN, pytest.ExitCode.TESTS_FAILED)
         was_stopped |= bool(session.shouldfail or session.shouldstop)
-        self.verdicts = [self._verdict(chosen, was_stopped) for chosen in self._gates]
+        self._verdicts = [self._verdict(chosen, was_stopped) for chosen in self._gates]
         self._write_reports()
-        is_red = was_stopped or self.unwritten or any(v.word == "fails" for v in self.verdicts)
-        try:
-            yield
-        except pytest.exit.Exception as stop:
-            if is_red and stop.returncode in (None, *_LOOKS_GREEN):
-                stop.returncode = pytest.ExitCode.TESTS_FAILED
-            raise
-        if is_red and session.exitstatus in _LOOKS_GREEN:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        return None
+        if was_stopped or self._unwritten or any(v.word == "fails" for v in self._verdicts):
+            return (yield from keep_red(session))
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        if not self._verdicts:
+            return
+        if config.getoption("tbstyle") != "no":
+            self._write_untold_findings(terminalreporter)
+        terminalreporter.write_sep("=", "batching verdict")
+        for verdict in self._verdicts:
+            style = {_COLOURS[verdict.word]: True, "bold": True}
+            terminalreporter.write_line(verdict_line(verdict), **style)
+            for remark in remarks(verdict):
+                terminalreporter.write_line(f"  {remark}")
+        for problem in self._unwritten:
+            terminalreporter.write_line(problem, red=True)
+        if self._seconds > 3 * SLOW_SECONDS * len(self._gates) and self._run.effort == "gate":
+            terminalreporter.write_line(f"The checks took {self._seconds:.0f} s; {QUICK_HINT}.")
+
+    def _write_untold_findings(self, terminal: Any) -> None:
+        """A rule can block an item while its own item is not in the run."""
+        for verdict in self._verdicts:
+            failed = [outcome for outcome in verdict.outcomes if outcome.status == "failed"]
+            told = {finding.rule for outcome in failed for finding in outcome.findings}
+            for finding in verdict.findings:
+                if finding.rule not in told:
+                    terminal.write_sep(
+                        "=", f"{verdict.subject.name} breaks {finding.rule}", red=True
+                    )
+                    for line in finding_text(finding).split("\n"):
+                        terminal.write_line(line)
 
     def _verdict(self, chosen: ChosenGate, was_stopped: bool) -> Verdict:
-        gate = chosen.gate
-        ids = {check: f"{gate.subject.node_id}::{check}" for check in gate.check_ids}
-        outcomes = [self._outcomes[node] for node in ids.values() if node in self._outcomes]
-        missing = [check for check in chosen.wanted if ids[check] not in self._outcomes]
-        unseen = [check for check in missing if ids[check] not in self._cut_short]
-        dropped = [check for check in unseen if not self._typed.leaves_out(gate.subject, check)]
-        lapses = [gate.load_error] if gate.load_error and not outcomes else []
-        for how, words in _CUT_SHORT.items():
-            if checks := [check for check in missing if self._cut_short.get(ids[check]) == how]:
-                lapses.append(f"{words}: {abridged(checks)}")
-        if dropped and not was_stopped:
-            lapses.append(
-                f"left out by addopts, a conftest or a plugin: {abridged(dropped)}; only -k, -m, "
-                "--deselect, --lf or ids typed on the command line may narrow the suite"
-            )
-        if chosen.choice.is_demanded and not (
-            outcomes or lapses or was_stopped or self._sibling_ran(chosen)
-        ):
-            lapses.append("it was selected, but none of its checks ran")
-        notes = list(gate.scope.notes)
-        if gate.hint and any(outcome.failed for outcome in outcomes):
+        gate, seen = chosen.gate, self._attendance.outcomes
+        ids = [f"{gate.subject.node_id}::{check}" for check in gate.check_ids]
+        outcomes = [seen[node_id] for node_id in ids if node_id in seen]
+        lapses, gaps = self._attendance.shortfalls(chosen, was_stopped)
+        notes = [*gate.applicability.notes, *gaps]
+        if gate.hint and any(outcome.is_red for outcome in outcomes):
             notes.append(gate.hint)
-        if dropped and was_stopped:
-            notes.append("the run was stopped before its end")
+        if gate.terms.saved == []:
+            notes.append("its report has an error and no case, so only loading was tried again")
         return Verdict(
             gate.subject,
-            list(ids),
+            gate.check_ids,
             outcomes,
             lapses,
-            gate.accepted,
-            gate.scope.not_applicable,
-            notes,
-            is_replay=chosen.choice.saved is not None,
-        )
-
-    def _sibling_ran(self, chosen: ChosenGate) -> bool:
-        """One flag selects a program under each contract that it speaks."""
-        name = chosen.gate.subject.name
-        return chosen.gate.subject.is_program and any(
-            f"::{name}::" in node for node in self._outcomes
+            accepted=gate.terms.accepted,
+            not_applicable=gate.applicability.not_applicable,
+            notes=notes,
+            advisory=gate.advisory,
+            is_replay=gate.terms.saved is not None,
+            effort=self._run.effort,
+            seed=self._run.seed,
+            tolerance_ms=self._run.tolerance_ms if gate.contract.with_tolerance else None,
         )
 
     def _write_reports(self) -> None:
-        for path in self._settings.reports:
+        for path in self._reports:
             try:
-                write_report(path, self.verdicts, self._settings.run)
+                write_report(path, self._verdicts)
             except OSError as error:
-                self.unwritten.append(f"cannot write the report {path}: {error.strerror}")
+                self._unwritten.append(f"cannot write the report {path}: {error.strerror}")

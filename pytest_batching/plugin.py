@@ -18,13 +18,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     _options.add_options(parser)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This comes before a mistyped option or a broken conftest can end the run."""
+    options = early_config.known_args_namespace
+    if not getattr(options, "batching_report", None):
+        return
+    from pytest_batching._command_line import read_command_line
+    from pytest_batching._settings import discard_old_reports
+
+    command_line = read_command_line(early_config)
+    flags = [flag for flag in _options.FLAGS if command_line.has_flag(flag)]
+    if flags and not command_line.runs_nothing:
+        discard_old_reports(early_config.invocation_params.dir, options)
+
+
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if not config.getoption("batching_list"):
         return None
+    from pytest_batching._command_line import read_command_line
     from pytest_batching._entry_points import listing
-    from pytest_batching._typed import read_typed
 
-    read_typed(config).require("--batching-list")
+    read_command_line(config).require("--batching-list")
     print(listing())
     return pytest.ExitCode.OK
 
@@ -50,16 +65,22 @@ def pytest_make_collect_report(
     report = yield
     asked = collector.session.stash.setdefault(_ASKED, set())
     if late := _selecting_plugins(collector.config) - asked:
-        from pytest_batching._typed import read_typed
+        from pytest_batching._command_line import read_command_line
 
         asked |= late
-        if not read_typed(collector.config).has_path:
+        if not read_command_line(collector.config).has_path(collector.config):
             report.outcome = "failed"
             report.longrepr = (
                 f"{min(late)} is loaded too late for pytest_batching_implementations: move the "
                 "hook to the top conftest.py, or name this one's folder in testpaths"
             )
     return report
+
+
+def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
+    """It is here so that it runs after the conftests' hooks, which add marks, and before pytest's."""
+    if attendance := session.config.pluginmanager.get_plugin(_options.ATTENDANCE_PLUGIN):
+        attendance.apply_typed_filters(session, items)
 
 
 def _selecting_plugins(config: pytest.Config) -> set[str]:

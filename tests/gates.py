@@ -1,67 +1,59 @@
-"""Driving the engine without pytest in between, which is several times quicker."""
+"""Running gates without pytest in between, which is several times quicker."""
 
+import atexit
 import contextlib
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 
-from batching_conformance._engine.draws import Draws
-from batching_conformance._engine.gate import Gate
-from batching_conformance._engine.launch import runner_for
-from batching_conformance._engine.sampling import Sampler
-from batching_conformance._engine.subject import Subject
+from batching_conformance._core.gate import Terms
+from batching_conformance._core.subject import Subject
+from batching_conformance._launch import Launcher, RunSettings
 from batching_conformance._reports.verdict import Verdict
-from batching_conformance._runners.base import Conditions
 
 VALID = {
     "scheduler": "batching_reference:BatchScheduler",
     "simulator": "batching_reference:continuous_batching_sim",
     "async": "corpus.reference_batcher:adapter",
+    "threaded": "corpus.valid_threaded:ConditionAndWorker",
+    "engine": "batching_reference:ContinuousBatcher",
 }
 
 
 @cache
-def _recipes(effort):
-    with contextlib.closing(Draws(effort, 0)) as draws:
-        return draws.recipes()
+def _launcher(settings):
+    """One for each effort and seed, so that Hypothesis draws only once."""
+    launcher = Launcher(settings, os.getcwd())
+    atexit.register(launcher.close)
+    return launcher
 
 
 @contextlib.contextmanager
-def open_gate(contract, target, effort="gate", accepted=(), traffic=(), timeout=30):
-    subject = Subject(contract, target, target)
-    runner = runner_for(subject, Conditions(os.getcwd(), timeout, lambda: None), in_process=False)
-    sampler = Sampler(effort, 0, lambda: _recipes(effort), traffic)
-    gate = Gate(subject, runner, sampler, timeout, dict.fromkeys(accepted, "a reason"))
-    with contextlib.closing(gate):
+def open_gate(contract, target, effort="gate", accepted=(), required=(), **settings):
+    launcher = _launcher(replace(RunSettings(effort, timeout=30), **settings))
+    terms = Terms(dict.fromkeys(accepted, "a reason"), required)
+    with contextlib.closing(launcher.gate(Subject(contract, target, target), terms)) as gate:
         gate.open()
         yield gate
 
 
-def verdict_of(contract, target, effort="quick", **options):
+def verdict_of(contract, target, effort="quick", checks=None, **options):
     with open_gate(contract, target, effort, **options) as gate:
-        outcomes = list(map(gate.run, gate.check_ids))
-        scope = gate.scope
         return Verdict(
             gate.subject,
             gate.check_ids,
-            outcomes,
-            (),
-            gate.accepted,
-            scope.not_applicable,
-            scope.notes,
+            list(map(gate.run, checks or gate.check_ids)),
+            accepted=gate.terms.accepted,
+            not_applicable=gate.applicability.not_applicable,
+            notes=gate.applicability.notes,
+            advisory=gate.advisory,
         )
 
 
 def broken_rules(verdict):
     return [finding.rule for finding in verdict.findings]
-
-
-def first_finding(contract, target, first=()):
-    """The first that the default gate comes to, with the checks in `first` run first."""
-    with open_gate(contract, target) as gate:
-        checks = sorted(gate.check_ids, key=lambda check: check not in first)
-        return next(filter(None, (gate.run(check).finding for check in checks)), None)
 
 
 def on_another(source, target, other):

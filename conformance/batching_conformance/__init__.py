@@ -1,10 +1,13 @@
 """How request batchers are judged. For Hypothesis, see `batching_conformance.strategies`."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from batching_conformance._adapter import Rejected, Unsupported
+from batching_conformance._lazy import load_on_use
 
 __all__ = [
     "BatcherRun",
+    "Rejected",
     "Scheduler",
     "SchedulerImplementation",
     "Unsupported",
@@ -12,24 +15,17 @@ __all__ = [
     "run_batcher",
 ]
 
-# Every pytest run and every worker imports this package, so each name loads on first use.
-_HOMES = {
-    "BatcherRun": "_async.public",
-    "Scheduler": "_protocols",
-    "SchedulerImplementation": "_protocols",
-    "Unsupported": "_adapter",
-    "leaping_clocks": "_clocks",
-    "run_batcher": "_async.public",
-}
-
 if TYPE_CHECKING:
-    from batching_conformance._adapter import Unsupported
-    from batching_conformance._async.public import BatcherRun, run_batcher
-    from batching_conformance._clocks import leaping_clocks
+    from batching_conformance._contracts.timed.public import BatcherRun, run_batcher
     from batching_conformance._protocols import Scheduler, SchedulerImplementation
+    from batching_conformance._virtual.leaps import leaping_clocks
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    # Every pytest run and every worker imports this package, so it has to stay light.
+    __getattr__ = load_on_use(
+        __name__,
+        {
+            "_contracts.timed.public": "BatcherRun run_batcher",
+            "_protocols": "Scheduler SchedulerImplementation",
+            "_virtual.leaps": "leaping_clocks",
+        },
+    )

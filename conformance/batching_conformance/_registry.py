@@ -1,14 +1,12 @@
 """The contracts, by the names users know them. Every pytest run loads this, so it stays light."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from batching_conformance._engine.contract import Contract
+EFFORTS = ("quick", "gate", "thorough")
 
 
 class Kind(NamedTuple):
-    """A contract's public names, and the folder that defines it."""
+    """A contract's public names, and where it is defined."""
 
     name: str
     noun: str
@@ -16,22 +14,45 @@ class Kind(NamedTuple):
     flag: str
     node_prefix: str
     entry_point_group: str
-    folder: str
-
-    def contract(self) -> "Contract[Any]":
-        contract: Contract[Any] = import_module(f"{__package__}.{self.folder}.contract").CONTRACT
-        return contract
+    contract: str
 
 
-# fmt: off
-KINDS = {kind.name: kind for kind in (
-    Kind("scheduler", "a scheduler", ("max_batch_size", "max_wait_ms", "now_ms"),
-         "--batching-impl", "batching", "pytest_batching.schedulers", "_scheduler"),
-    Kind("simulator", "a simulator", ("requests", "max_batch_size", "time_per_token"),
-         "--batching-sim", "batching-sim", "pytest_batching.simulators", "_simulator"),
-    Kind("async", "an asyncio batcher's adapter", ("max_batch_size", "max_wait_ms", "emit"),
-         "--batching-async", "batching-async", "pytest_batching.async_batchers", "_async"),
-)}
-# fmt: on
-
-EFFORTS = ("quick", "gate", "thorough")
+_KINDS = (
+    Kind(
+        name="scheduler",
+        noun="a scheduler",
+        parameters=("max_batch_size", "max_wait_ms", "now_ms"),
+        flag="--batching-impl",
+        node_prefix="batching",
+        entry_point_group="pytest_batching.schedulers",
+        contract="batching_conformance._contracts.scheduler.contract:CONTRACT",
+    ),
+    Kind(
+        name="simulator",
+        noun="a simulator",
+        parameters=("requests", "max_batch_size", "time_per_token"),
+        flag="--batching-sim",
+        node_prefix="batching-sim",
+        entry_point_group="pytest_batching.simulators",
+        contract="batching_conformance._contracts.simulator.contract:CONTRACT",
+    ),
+    Kind(
+        name="async",
+        noun="an asyncio batcher's adapter",
+        parameters=("max_batch_size", "max_wait_ms", "emit"),
+        flag="--batching-async",
+        node_prefix="batching-async",
+        entry_point_group="pytest_batching.async_batchers",
+        contract="batching_conformance._contracts.timed.contract:ON_ASYNCIO",
+    ),
+    Kind(
+        name="threaded",
+        noun="a threaded batcher's adapter",
+        parameters=("max_batch_size", "max_wait_ms", "emit"),
+        flag="--batching-threaded",
+        node_prefix="batching-threaded",
+        entry_point_group="pytest_batching.threaded_batchers",
+        contract="batching_conformance._contracts.timed.contract:ON_THREADS",
+    ),
+)
+KINDS = {kind.name: kind for kind in _KINDS}

@@ -13,6 +13,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
+def one_line(text: str) -> str:
+    """For a name or a reason, which must not be able to begin a line of a log."""
+    return printable(text).replace("\n", "\\n")
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
 
@@ -46,13 +51,6 @@ def bracket(names: Sequence[str]) -> str:
     if len(names) <= 6:
         return f"[{' '.join(names)}]"
     return f"[{names[0]} {names[1]} ... {names[-1]}] ({len(names):,})"
-
-
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Align columns. A row of one cell spans the table."""
-    full = [row for row in rows if len(row) > 1]
-    widths = [max(map(len, column)) for column in zip(*full, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def fold(rows: Sequence[Sequence[str]], noun: str) -> list[Sequence[str]]:

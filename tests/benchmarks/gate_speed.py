@@ -59,7 +59,7 @@ RUNS = {
         "scheduler gate",
     ),
     "step-by-step simulator": (
-        ["--batching-sim=batching_conformance._simulator.model:simulate"],
+        ["--batching-sim=batching_conformance._contracts.simulator.model:simulate"],
         0,
         "state machine",
     ),

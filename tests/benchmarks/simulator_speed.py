@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from batching_conformance._simulator.model import simulate as step_by_step
+from batching_conformance._contracts.simulator.model import simulate as step_by_step
 from batching_reference import continuous_batching_sim
 
 ROUNDS = 7

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from batching_conformance._async.ideal import ideal_emissions
-from batching_conformance._engine.sampling import Sampler
+from batching_conformance._contracts.timed.ideal import ideal_emissions
+from batching_conformance._core.sampling import Sampler
 from batching_conformance._registry import KINDS
-from batching_conformance._scheduler.model import is_due, right_results
-from batching_conformance._simulator.judge import is_rounding_of
-from batching_conformance._simulator.model import simulate
-from batching_conformance._simulator.workload import is_exact, requests_of
+from batching_conformance._contracts.scheduler.model import is_due, right_results
+from batching_conformance._contracts.simulator.judge import is_rounding_of
+from batching_conformance._contracts.simulator.model import simulate
+from batching_conformance._contracts.simulator.workload import is_exact, requests_of
 from batching_reference import BatchScheduler, continuous_batching_sim
 from corpus.reference_batcher import adapter
 

@@ -1,7 +1,7 @@
 from hypothesis import Phase, find, given, seed, settings
 
 from batching_conformance import run_batcher, strategies
-from batching_conformance._simulator.model import simulate
+from batching_conformance._contracts.simulator.model import simulate
 from batching_reference import BatchScheduler, FakeClock, continuous_batching_sim
 from corpus.reference_batcher import adapter
 

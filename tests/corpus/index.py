@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import corpus
 
-_CONTRACTS = {"schedulers": "scheduler", "simulators": "simulator", "batchers": "async"}
+_CONTRACTS = {
+    "schedulers": "scheduler",
+    "simulators": "simulator",
+    "batchers": "async",
+    "threaded": "threaded",
+    "engines": "engine",
+}
 
 
 class Member(NamedTuple):
@@ -14,6 +20,13 @@ class Member(NamedTuple):
     target: str
     breaks: tuple[str, ...]
     misjudged: str | None
+    # The optional rules that a valid member is known to keep, or "all".
+    keeps_optional: tuple[str, ...] | str = ()
+    effort: str = "gate"
+
+    @property
+    def name(self):
+        return self.target.removeprefix("corpus.")
 
 
 def members(contract=None, *, faulty=None):
@@ -26,6 +39,14 @@ def members(contract=None, *, faulty=None):
             # Its own mark, not one that it inherits.
             labels = getattr(value, "__dict__", {}).get("breaks")
             if labels is not None and faulty in (None, bool(labels)):
-                target, misjudged = f"corpus.{module.name}:{name}", vars(value).get("misjudged")
-                found.append(Member(_CONTRACTS[noun], target, labels, misjudged))
+                marks = vars(value)
+                member = Member(
+                    _CONTRACTS[noun],
+                    f"corpus.{module.name}:{name}",
+                    labels,
+                    marks.get("misjudged"),
+                    marks.get("keeps_optional", ()),
+                    marks.get("needs_effort", "gate"),
+                )
+                found.append(member)
     return found

@@ -12,7 +12,7 @@ def test_an_unused_plugin_changes_no_output_and_imports_nothing_heavy(project: P
         import sys
 
         def test_imports():
-            heavy = "hypothesis", "time_machine", "batching_ref", "batching_conformance._engine"
+            heavy = "hypothesis", "time_machine", "batching_ref", "batching_conformance._core"
             assert not [name for name in sys.modules if name.startswith(heavy)]
         """,
     )

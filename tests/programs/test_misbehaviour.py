@@ -12,8 +12,8 @@ import pytest
 
 from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.program import Program
-from batching_conformance._scheduler.trace import Loop, Trace, add
-from batching_conformance._scheduler.wire import WIRE
+from batching_conformance._contracts.scheduler.trace import Loop, Trace, add
+from batching_conformance._contracts.scheduler.wire import WIRE
 from helpers import PATIENCE_SECONDS, QUICK
 from programs.commands import flags, unruly
 from programs.unruly import LAST_WORDS

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import HealthCheck, example, given, seed, settings
 from hypothesis import strategies as st
 
-from batching_conformance._engine.contract import Counterexample
+from batching_conformance._core.contract import Counterexample
 from batching_conformance._runners.replies import MAX_NESTING, BadReply, parse_reply
-from batching_conformance._scheduler.contract import CONTRACT as SCHEDULER
-from batching_conformance._scheduler.ids import STRINGS, Odd
-from batching_conformance._scheduler.trace import Trace, add, flush_due
-from batching_conformance._simulator.contract import CONTRACT as SIMULATOR
-from batching_conformance._simulator.workload import KEYS, Group, Workload
+from batching_conformance._contracts.scheduler.contract import CONTRACT as SCHEDULER
+from batching_conformance._contracts.scheduler.ids import STRINGS, Odd
+from batching_conformance._contracts.scheduler.trace import Trace, add, flush_due
+from batching_conformance._contracts.simulator.contract import CONTRACT as SIMULATOR
+from batching_conformance._contracts.simulator.workload import KEYS, Group, Workload
 
 TRACE = Trace(((3, 10),), (add(0, "a"), add(1, "b"), flush_due(10)))
 WORKLOAD = Workload((Group(0, 2), Group(0.5, 1)), 2, 0.5)

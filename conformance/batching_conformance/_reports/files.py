@@ -1,13 +1,14 @@
 """Writing reports to files."""
 
-import os
+import contextlib
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from batching_conformance._reports.json_report import to_json
 from batching_conformance._reports.markdown import to_markdown
-from batching_conformance._reports.verdict import RunInfo, Verdict
+from batching_conformance._reports.verdict import Verdict
+from batching_reference._files import replacing
 
 _WRITERS = {".json": to_json, ".md": to_markdown}
 
@@ -25,16 +26,19 @@ def check_destination(path: Path) -> None:
         raise ValueError(f"cannot write in {path.parent}: {error.strerror}") from None
 
 
-def write_report(path: Path, verdicts: Sequence[Verdict], run: RunInfo) -> None:
+def discard_report(path: Path) -> None:
+    """Remove an earlier run's report, which must not pass for that of a run that never ends."""
+    with contextlib.suppress(OSError):
+        if path.suffix.lower() in _WRITERS and path.is_file():
+            with path.open("rb") as file:
+                start = file.read(2**16)
+            # Any other file may have been named by mistake, and a usage error may yet save it.
+            if b'"verdict"' in start or start.startswith(b"# Batching conformance"):
+                path.resolve().unlink()
+
+
+def write_report(path: Path, verdicts: Sequence[Verdict]) -> None:
     """Replace the file whole or not at all. Raises OSError."""
-    text = _WRITERS[path.suffix.lower()](verdicts, run)
-    path = path.resolve()
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        path.write_text(text, encoding="utf-8")
-        return
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    text = _WRITERS[path.suffix.lower()](verdicts)
+    with replacing(path) as file:
+        file.write(text.encode(errors="backslashreplace"))

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from batching_conformance._reports.verdict import RunInfo, Verdict
+from batching_conformance._reports.verdict import Verdict, versions
 
 FORMAT = 1
 
 
-def to_json(verdicts: Sequence[Verdict], run: RunInfo) -> str:
+def to_json(verdicts: Sequence[Verdict]) -> str:
     report = {
         "format": FORMAT,
-        "versions": run.versions(),
-        "effort": run.effort,
-        "seed": run.seed,
+        "versions": versions(),
+        "effort": verdicts[0].effort,
+        "seed": verdicts[0].seed,
         "implementations": list(map(_implementation, verdicts)),
     }
     return json.dumps(report, indent=2) + "\n"
@@ -26,22 +26,23 @@ def _implementation(verdict: Verdict) -> dict[str, Any]:
     statuses = {outcome.check: outcome.status for outcome in verdict.outcomes}
     return {
         "name": subject.name,
-        "contract": subject.contract,
+        "contract": subject.kind_name,
         "command" if subject.is_program else "target": subject.target,
         "verdict": verdict.word,
         "broken_rules": [finding.rule for finding in verdict.findings],
         "known_failures": verdict.known_failures,
+        "limited_by": verdict.limited_by,
+        "advice": list(verdict.advice),
+        "advice_details": verdict.advice,
         "not_applicable": verdict.unjudged,
+        "tolerance_ms": verdict.tolerance_ms,
         "errors": verdict.errors,
         "notes": list(verdict.notes),
         "checked": {
             "cases": verdict.cases,
-            f"{subject.kind.contract().unit}s": verdict.work,
+            f"{subject.contract.unit}s": verdict.work,
             "holds_for": verdict.claims,
         },
         "checks": {check: statuses.get(check, "not run") for check in verdict.planned},
-        "failures": [
-            {key: value for key, value in asdict(finding).items() if key != "symptom"}
-            for finding in verdict.findings
-        ],
+        "failures": list(map(asdict, verdict.findings)),
     }

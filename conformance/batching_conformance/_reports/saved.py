@@ -4,18 +4,22 @@ import json
 from pathlib import Path
 from typing import Any
 
-from batching_conformance._engine.replay import Saved
-from batching_conformance._engine.subject import Subject
-from batching_conformance._engine.validation import one_of, require, whole
+from batching_conformance._core.replay import Saved
+from batching_conformance._core.subject import Subject
+from batching_conformance._core.validation import line_of_text, one_of, require, whole
 from batching_conformance._registry import KINDS
 from batching_conformance._reports.json_report import FORMAT
+from batching_conformance._runners.command import split_command
 from batching_conformance._text import describe
 
 MAX_REPORT_BYTES = 64 * 2**20
 
 
 def read_saved(path: Path) -> dict[Subject, list[Saved]]:
-    """The saved cases of each implementation that has some. Raises ValueError with the cause."""
+    """The saved cases of each implementation that failed. Raises ValueError with the cause.
+
+    One that failed with no case to show, as on an import error, has an empty list.
+    """
     report = _read_json(path)
     require(isinstance(report, dict) and "format" in report, "it is not a pytest-batching report")
     version = report["format"]
@@ -24,7 +28,7 @@ def read_saved(path: Path) -> dict[Subject, list[Saved]]:
     saved: dict[Subject, list[Saved]] = {}
     try:
         for one in report["implementations"]:
-            if one["failures"]:
+            if one["failures"] or one.get("errors"):
                 subject = _subject(one)
                 saved.setdefault(subject, []).extend(_saved(subject, f) for f in one["failures"])
     except KeyError as error:
@@ -52,15 +56,21 @@ def _read_json(path: Path) -> Any:
 def _subject(saved: Any) -> Subject:
     is_program = "command" in saved
     name, target = saved["name"], saved["command" if is_program else "target"]
-    are_names = all(isinstance(text, str) and text.isprintable() for text in (name, target))
-    require(are_names and bool(name and target.strip()), "a name in it is not a line of text")
-    subject = Subject(one_of(saved["contract"], KINDS), name, target, is_program)
-    require(not is_program or bool(subject.kind.contract().wire), "no program has that contract")
+    subject = Subject(one_of(saved["contract"], KINDS), line_of_text(name), target, is_program)
+    if is_program:
+        require(isinstance(target, str), "a command in it is not text")
+        require(subject.wire is not None, "no program has that contract")
+        try:
+            split_command(target)
+        except ValueError as error:
+            raise ValueError(f"its command {describe(target)} is wrong: {error}") from None
+    else:
+        line_of_text(target)
     return subject
 
 
 def _saved(subject: Subject, failure: Any) -> Saved:
-    contract = subject.kind.contract()
+    contract = subject.contract
     rule = one_of(failure["rule"], [rule.id for rule in contract.rules])
     cases = list(map(contract.from_json, failure["cases"]))
     require(bool(cases), f"its {rule} failure has no cases")

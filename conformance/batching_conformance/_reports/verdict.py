@@ -1,20 +1,21 @@
 """The one value that the terminal, the reports and the exit status are all derived from."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Literal
 
-from batching_conformance._engine.outcome import Finding, Outcome
-from batching_conformance._engine.subject import Subject
+from batching_conformance._core.results import Finding, Outcome
+from batching_conformance._core.subject import Subject
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """``planned`` is every check of the implementation; ``outcomes``, those that ran.
+    """All that a run has to say about one implementation.
 
-    ``lapses`` are ways in which the run fell short of what was asked for.
+    ``planned`` is every check of it, and ``outcomes`` are those whose items ran. ``lapses`` are
+    ways in which the run fell short of what was asked for.
     """
 
     subject: Subject
@@ -24,35 +25,47 @@ class Verdict:
     accepted: Mapping[str, str] = field(default_factory=dict)
     not_applicable: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    # The checks that only give advice. The verdict's word does not depend on them.
+    advisory: Collection[str] = ()
     is_replay: bool = False
+    effort: str = "gate"
+    seed: int = 0
+    tolerance_ms: float | None = None
 
     @property
     def word(self) -> Literal["conforms", "known-failures", "fails", "partial"]:
-        if self.lapses or any(outcome.failed for outcome in self.outcomes):
+        if self.lapses or any(outcome.is_red for outcome in self.outcomes):
             return "fails"
-        if self.is_replay or len(self.outcomes) < len(self.planned):
+        missing = set(self.planned).difference(outcome.check for outcome in self.outcomes)
+        if self.is_replay or missing.difference(self.advisory):
             return "partial"
         return "known-failures" if self.known_failures else "conforms"
 
     @property
     def findings(self) -> list[Finding]:
-        """One for each broken rule, the likeliest cause first."""
-        best: dict[str, Finding] = {}
-        for outcome in self.outcomes:
-            finding = outcome.finding if outcome.failed else None
-            if finding and (finding.rule not in best or outcome.check == finding.rule):
-                best[finding.rule] = finding
-        precedence = self.subject.kind.contract().precedence
-        return [best[rule] for rule in sorted(best, key=precedence.index)]
+        """One for each broken rule. The plainest comes first, since it is the likeliest cause."""
+        red = (outcome for outcome in self.outcomes if outcome.is_red)
+        found = {finding.rule: finding for outcome in red for finding in outcome.findings}
+        return [found[rule.id] for rule in self.subject.contract.rules if rule.id in found]
 
-    def followers(self, rule: str) -> list[str]:
-        """The other checks whose failure this rule explains."""
-        failed = (outcome for outcome in self.outcomes if outcome.failed and outcome.check != rule)
-        return [o.check for o in failed if o.finding is not None and o.finding.rule == rule]
+    @property
+    def advice(self) -> dict[str, str]:
+        """What went wrong under each optional rule that is broken."""
+        return {
+            o.check: o.findings[0].explanation if o.findings else (o.error or "").partition("\n")[0]
+            for o in self.outcomes
+            if o.status == "advice"
+        }
 
     @property
     def known_failures(self) -> dict[str, str]:
         return {o.check: self.accepted[o.check] for o in self.outcomes if o.status == "known"}
+
+    @property
+    def limited_by(self) -> dict[str, list[str]]:
+        """For each check that held only in part or was blocked, the rules that limited it."""
+        limited = (o for o in self.outcomes if o.limited_by and o.status in ("passed", "not run"))
+        return {outcome.check: list(outcome.limited_by) for outcome in limited}
 
     @property
     def unjudged(self) -> dict[str, str]:
@@ -62,12 +75,17 @@ class Verdict:
 
     @property
     def errors(self) -> list[str]:
-        failures = (outcome.error for outcome in self.outcomes if outcome.error)
+        failures = (outcome.error for outcome in self.outcomes if outcome.error and outcome.is_red)
         return list(dict.fromkeys([*failures, *self.lapses]))
 
     @property
     def claims(self) -> list[str]:
-        return [outcome.claim for outcome in self.outcomes if outcome.claim]
+        """What was covered in full."""
+        return [
+            f"{o.claim}, apart from {', '.join(o.limited_by)}" if o.limited_by else o.claim
+            for o in self.outcomes
+            if o.claim
+        ]
 
     @property
     def cases(self) -> int:
@@ -78,11 +96,6 @@ class Verdict:
         return sum(outcome.work for outcome in self.outcomes)
 
 
-@dataclass(frozen=True)
-class RunInfo:
-    effort: str
-    seed: int
-
-    def versions(self) -> dict[str, str]:
-        packages = ("pytest-batching", "pytest", "hypothesis")
-        return {name: version(name) for name in packages} | {"python": platform.python_version()}
+def versions() -> dict[str, str]:
+    packages = ("pytest-batching", "pytest", "hypothesis")
+    return {name: version(name) for name in packages} | {"python": platform.python_version()}

@@ -13,6 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import IO
 
+from batching_conformance._core.abort import Abort
+from batching_conformance._real_time import monotonic
 from batching_conformance._text import clip, printable
 
 MAX_LINE_BYTES = 32 * 2**20
@@ -22,7 +24,10 @@ _TICK = 0.05
 
 
 class Ended(Exception):
-    """The process is gone. The message completes "it ..."."""
+    """The process is gone."""
+
+    def __init__(self, abort: Abort) -> None:
+        self.abort = abort
 
 
 class Silent(Exception):
@@ -34,7 +39,10 @@ class Overlong(Exception):
 
 
 class Child:
-    """Each pipe has a thread of its own, so a full one never blocks the others."""
+    """A process in a group of its own, to which the kit writes and from which it reads lines.
+
+    Each pipe has a thread of its own, so a full one never blocks the others.
+    """
 
     def __init__(
         self, argv: Sequence[str], folder: str, environment: Mapping[str, str] | None = None
@@ -59,12 +67,12 @@ class Child:
         """Wait for a line. The wait starts anew whenever ``progress()`` changes."""
         if self._lines:
             return self._lines.popleft()
-        waited, seen, before = 0.0, progress(), time.monotonic()
+        waited, seen, before = 0.0, progress(), monotonic()
         while True:
             self._take_chunk()
             if self._lines:
                 return self._lines.popleft()
-            state, now = progress(), time.monotonic()
+            state, now = progress(), monotonic()
             # One long gap means that we were suspended too, which is not the child's fault.
             waited = 0.0 if state != seen else waited + min(now - before, 10 * _TICK)
             seen, before = state, now
@@ -87,16 +95,22 @@ class Child:
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
 
-    def close(self, grace: float = 0) -> None:
-        """End it and all that it started, after ``grace`` seconds in which it may leave."""
-        try:
-            if grace:
-                self._outgoing.put(None)
-                self._threads[-1].join(grace)
-        finally:
-            self._kill_group()
-            self._closed = True
-            self._outgoing.put(None)
+    def let_end(self, seconds: float) -> bool:
+        """Close its stdin, and say whether it ends by itself in time."""
+        self._outgoing.put(None)
+        deadline = monotonic() + seconds
+        while self._process.poll() is None and monotonic() < deadline:
+            # Its stderr closes as it ends, unless a process that it started holds that open.
+            self._threads[-1].join(_TICK)
+            if not self._threads[-1].is_alive():
+                return True
+        return self._process.poll() is not None
+
+    def close(self) -> None:
+        """End it and all that it started."""
+        self._kill_group()
+        self._closed = True
+        self._outgoing.put(None)
         self._process.wait()
         for thread in self._threads:
             thread.join(0.5)
@@ -128,15 +142,19 @@ class Child:
         if len(self._lines[0] if self._lines else self._unfinished) > MAX_LINE_BYTES:
             raise Overlong
 
-    def _how_it_ended(self) -> str:
-        try:
-            status = self._process.wait(1)
-        except subprocess.TimeoutExpired:
-            return "closed its output"
+    def _how_it_ended(self) -> Abort:
+        deadline = monotonic() + 1
+        while (status := self._process.poll()) is None:
+            if monotonic() > deadline:
+                return Abort("closed its output", kind="died")
+            time.sleep(0.001)
         if status >= 0:
-            return f"exited with status {status} instead of answering"
+            return Abort(f"exited with status {status} instead of answering", kind="died")
         name = next((known.name for known in signal.Signals if known == -status), -status)
-        return f"was killed by signal {name} ({signal.strsignal(-status)})"
+        if name == "SIGKILL":
+            what = "was killed from outside (SIGKILL), as when the system runs out of memory"
+            return Abort(what, kind="accident")
+        return Abort(f"was killed by signal {name} ({signal.strsignal(-status)})", kind="died")
 
     def _write_all(self, pipe: IO[bytes]) -> None:
         for data in iter(self._outgoing.get, None):

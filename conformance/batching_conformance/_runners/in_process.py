@@ -1,23 +1,23 @@
-"""Running cases in this process, unprotected, where a debugger can reach them."""
+"""Playing cases in this process, unprotected, where a debugger can reach them."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from batching_conformance._abort import Pulse
-from batching_conformance._clocks import intercepted
-from batching_conformance._runners.base import Conditions
+from batching_conformance._core.abort import Abort
+from batching_conformance._core.runner import Driver
+from batching_conformance._runners.conditions import Conditions
 from batching_conformance._runners.target import Import, parameters_of
 
 
 class InProcess:
+    """A `Runner` with no process of its own."""
+
     sees_steps = True
     parameters: tuple[str, ...] = ()
 
-    def __init__(
-        self, target: str, drive: Callable[[Any, Any, Pulse], Any], conditions: Conditions
-    ) -> None:
-        self._target, self._drive, self._conditions = target, drive, conditions
+    def __init__(self, target: str, driver: Driver, conditions: Conditions) -> None:
+        self._target, self._driver, self._conditions = target, driver, conditions
         self._implementation: Any = None
         self._cases: Sequence[Any] = ()
 
@@ -33,9 +33,11 @@ class InProcess:
 
     def receive(self, patience: Sequence[float]) -> list[Any]:
         self._conditions.tick()
-        # Taking hold of the clocks costs a sweep of the heap: once for many cases is enough.
-        with intercepted() if len(self._cases) > 20 else contextlib.nullcontext():
-            return [self._drive(self._implementation, case, [0]) for case in self._cases]
+        try:
+            with self._driver.environment():
+                return [self._driver.play(self._implementation, case, [0]) for case in self._cases]
+        except MemoryError:
+            return [Abort("ran out of memory", kind="accident")]
 
     def reset(self) -> None:
         """A module cannot be unloaded, so what it keeps between cases stays."""

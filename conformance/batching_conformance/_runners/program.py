@@ -1,37 +1,28 @@
-"""Running cases in a program of any language, over the JSON Lines protocol."""
+"""Playing cases in a program of any language, over the JSON Lines protocol."""
 
-import os
-import re
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from batching_conformance._abort import Abort, Unusable, with_output
-from batching_conformance._runners.base import Conditions
+from batching_conformance._core.abort import Abort, Unusable, with_output
+from batching_conformance._core.replies import NO_LOGS, BadReply, excerpt, parse_reply, quote
+from batching_conformance._core.wire import Wire
 from batching_conformance._runners.child import MAX_LINE_BYTES, Child, Ended, Overlong, Silent
-from batching_conformance._runners.replies import NO_LOGS, BadReply, excerpt, parse_reply, quote
-from batching_conformance._runners.wire import Wire
-from batching_conformance._runners.worker import LEAST_START_PATIENCE
+from batching_conformance._runners.command import split_command, start_hint
+from batching_conformance._runners.conditions import Conditions
 from batching_conformance._text import describe
 
 PROTOCOL = 1
 HELLO = f'{{"type": "hello", "protocol": {PROTOCOL}}}'
 _SURPLUS = "sent more lines than it was asked for"
-_SHELL_SYNTAX = re.compile(r"^(~|\w+=|cd$)|[$|;&<>*]")
-
-
-def split_command(command: str) -> list[str]:
-    """Split into words as a shell would. Raises ValueError."""
-    words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
-    if not words:
-        raise ValueError("the command is empty")
-    return words
 
 
 class Program:
-    """``wire`` may be None for a program that is only asked which contracts it speaks."""
+    """A `Runner` that starts a command, and sends it each case as a message.
+
+    ``wire`` may be None for a program that is only asked which contracts it speaks.
+    """
 
     sees_steps = False
     parameters: tuple[str, ...] = ()
@@ -49,11 +40,11 @@ class Program:
             self._child = Child(self._argv, self._conditions.folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
-            hint = _start_hint(self._argv[0], error)
+            hint = start_hint(self._argv[0], self._conditions.folder, error)
             raise Unusable(f"cannot start {self._argv[0]!r}: {reason} ({hint})") from None
         self._child.write(f"{HELLO}\n".encode())
         with self._protocol_errors(HELLO):
-            reply = self._read(max(self._conditions.timeout, LEAST_START_PATIENCE))
+            reply = self._read(self._conditions.start_timeout)
             if isinstance(reply, Abort):
                 reply = reply._replace(output=reply.output or self._stop())
                 raise Unusable(f"asked hello, the program {reply.what}\n{reply.details}")
@@ -88,13 +79,17 @@ class Program:
         child = self._child
         return [o._replace(output=child.output) if isinstance(o, Abort) else o for o in observed]
 
-    def reset(self, grace: float = 0) -> None:
+    def reset(self) -> None:
         child, self._child = self._child, None
         if child is not None:
-            child.close(grace)
+            child.close()
 
     def close(self) -> None:
-        self.reset(grace=0.3)
+        try:
+            if self._child is not None:
+                self._child.let_end(0.3)
+        finally:
+            self.reset()
 
     def _read(self, patience: float) -> dict[str, Any] | Abort:
         assert self._child is not None
@@ -104,13 +99,14 @@ class Program:
             raise BadReply(f"sent a reply longer than {MAX_LINE_BYTES >> 20} MiB") from None
         except Ended as ended:
             cut_short = self._child.unread and f" in mid-reply ({excerpt(self._child.unread)})"
-            return Abort(f"{ended}{cut_short or ''}", kind="died", output=self._stop())
+            what = f"{ended.abort.what}{cut_short or ''}"
+            return ended.abort._replace(what=what, output=self._stop())
         except Silent:
             hint = "end each reply with a newline" if self._child.unread else "flush stdout"
             if len(self._argv) == 1 and not self.contracts:
                 hint += ", and is the whole command in quotes"
-            what = f"stayed silent past the timeout of {self._conditions.timeout:g} s"
-            return Abort(f"{what} (does it {hint}?)", kind="hung", output=self._stop())
+            what = f"stayed silent for {patience:.3g} s (does it {hint}? if it is only slow, "
+            return Abort(f"{what}raise --batching-timeout)", kind="hung", output=self._stop())
         if reply.get("error") is not None:
             return Abort(f"replied with the error {describe(reply['error'], 200)}")
         return reply
@@ -129,7 +125,7 @@ class Program:
             raise
 
     def _stop(self) -> str:
-        """End it without grace: its complaint about a closed pipe would bury its last words."""
+        """End it at once: its complaint about a closed pipe would bury its last words."""
         child = self._child
         time.sleep(0.05)
         self.reset()
@@ -143,14 +139,6 @@ class Program:
         except BadReply as error:
             text = f"the program {error}\nthe message was: {describe(message, 300, str)}"
             raise Unusable(with_output(text, self._stop())) from None
-
-
-def _start_hint(program: str, error: Exception) -> str:
-    if _SHELL_SYNTAX.search(program):
-        return "the command is not given to a shell; write sh -c '...' for one"
-    if isinstance(error, FileNotFoundError):
-        return "build it first, and write ./name for one in the current folder"
-    return "name an executable file, or put its interpreter first"
 
 
 def _read_hello(reply: dict[str, Any]) -> list[str]:

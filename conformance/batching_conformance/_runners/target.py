@@ -8,8 +8,8 @@ from functools import reduce
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from batching_conformance._abort import NotFound, Unusable, abort_from
-from batching_conformance._text import suggestion
+from batching_conformance._core.abort import NotFound, Unusable, abort_from
+from batching_conformance._text import one_line, suggestion
 
 
 class Import(NamedTuple):
@@ -55,7 +55,7 @@ class Import(NamedTuple):
             module = self._import_module()
         except BaseException as error:
             if self._is_about_own_name(error):
-                raise NotFound(self._no_module_hint()) from None
+                raise _missing(NotFound(self._no_module_hint()), error) from None
             raise self._broken(error) from None
         try:
             found = reduce(getattr, self.attribute.split("."), module)
@@ -69,7 +69,8 @@ class Import(NamedTuple):
 
     def _broken(self, error: BaseException) -> Unusable:
         abort = abort_from(error)
-        return Unusable(f"importing {self.module} {abort.what}\n{abort.where}".strip())
+        text = f"importing {one_line(self.module)} {abort.what}\n{abort.where}"
+        return _missing(Unusable(text.strip()), error)
 
     def _import_module(self) -> ModuleType:
         folder, name = self.locate()
@@ -109,6 +110,12 @@ class Import(NamedTuple):
         offer = f"it has {', '.join(names[-6:]) or 'no class or function'}"
         hint = suggestion(self.attribute, names) or offer
         return f"{self.module} has no {self.attribute}; {hint}"
+
+
+def _missing(failure: Unusable, error: BaseException) -> Unusable:
+    if isinstance(error, ModuleNotFoundError):
+        failure.missing_module = error.name or ""
+    return failure
 
 
 def parameters_of(implementation: Any) -> tuple[str, ...]:

@@ -1,40 +1,50 @@
-"""Running cases in a worker process, which may crash or hang without taking pytest along."""
+"""Playing cases in a worker process, which may crash or hang without taking pytest along."""
 
 import mmap
-import os
 import re
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from batching_conformance._abort import CASE, STEP, Abort, Pulse, Unusable, locate
+from batching_conformance._core.abort import KIT_FOLDER, Abort, Frame, Unusable, locate
+from batching_conformance._core.runner import CASE, STEP, Driver
 from batching_conformance._runners import worker_main
-from batching_conformance._runners.base import Conditions
 from batching_conformance._runners.child import Child, Ended, Overlong, Silent
-from batching_conformance._runners.interpreter import python_command
+from batching_conformance._runners.conditions import Conditions
+from batching_conformance._runners.interpreter import python_command, python_environment
+from batching_conformance._runners.messages import MARK, pack, unpack
 from batching_conformance._runners.target import Import
-from batching_conformance._runners.worker_main import MARK, PULSE_BYTES, pack, unpack
+from batching_conformance._runners.worker_main import (
+    ENDING,
+    EXIT_HANDLERS,
+    HEARTBEAT_BYTES,
+    OUT_OF_MEMORY,
+)
+from batching_conformance._text import one_line
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
-# However short the user's timeout, an interpreter needs time to start on a busy machine.
-LEAST_START_PATIENCE = 3.0
+_STUBBED = (
+    "hint: pytest's own process has the module {}, but the worker does not see what a conftest "
+    "patches; put the stub in the adapter's module, or use --batching-in-process"
+)
 
 
 class Worker:
+    """A `Runner` that starts a Python process, and imports the implementation there."""
+
     sees_steps = True
     parameters: tuple[str, ...] = ()
 
-    def __init__(
-        self, target: str, drive: Callable[[Any, Any, Pulse], Any], conditions: Conditions
-    ) -> None:
-        self._target, self._drive, self._conditions = target, drive, conditions
+    def __init__(self, target: str, driver: Driver, conditions: Conditions) -> None:
+        self._target, self._driver, self._conditions = target, driver, conditions
         self._child: Child | None = None
         self._resources = ExitStack()
+        self._has_played = False
 
     def start(self) -> None:
         if self._child is not None:
@@ -42,50 +52,71 @@ class Worker:
         target = Import.parse(self._target)
         self._open_scratch()
         # A fixed hash seed gives the same verdict every time, even where set order leaks out.
-        environment = {"PYTHONHASHSEED": "0", **os.environ, "PYTHONIOENCODING": "utf-8"}
+        environment = {"PYTHONHASHSEED": "0", **python_environment(), "PYTHONIOENCODING": "utf-8"}
         command = python_command(worker_main.__name__)
-        self._child = Child(command, self._conditions.folder, environment)
-        self._child.write(pack((target, self._drive, sys.path, str(self._scratch))))
-        reply = self._read(max(self._conditions.timeout, LEAST_START_PATIENCE))
+        self._child, self._has_played = Child(command, self._conditions.folder, environment), False
+        self._child.write(pack((target, self._driver, sys.path, str(self._scratch))))
+        reply = self._read(self._conditions.start_timeout)
         if isinstance(reply, Abort):
-            raise Unusable(f"importing {target.module} {reply.what}\n{reply.details}")
+            raise Unusable(f"importing {one_line(target.module)} {reply.what}\n{reply.details}")
         if isinstance(reply, Unusable):
             self.reset()
+            if sys.modules.get(reply.missing_module) is not None:
+                reply.args = (f"{reply}\n{_STUBBED.format(reply.missing_module)}",)
             raise reply
         self.parameters = reply
 
     def send(self, cases: Sequence[Any]) -> None:
         self.start()
         assert self._child is not None
-        self._pulse[:] = bytes(PULSE_BYTES)
+        self._heartbeat[:] = bytes(HEARTBEAT_BYTES)
         self._child.write(pack(cases))
 
     def receive(self, patience: Sequence[float]) -> list[Any]:
-        reply = self._read(max(patience))
+        seconds = max(patience)
+        if self._driver.is_heavy and not self._has_played:
+            # It may load its libraries only when it is first built.
+            seconds = max(seconds, self._conditions.start_timeout)
+        reply, self._has_played = self._read(seconds), True
+        if isinstance(reply, Unusable):
+            self.reset()
+            raise reply
         if isinstance(reply, Abort):
             # What the earlier cases showed went down with the worker.
             return [*[None] * self._last_case, reply]
         return list(reply)
 
-    def reset(self, grace: float = 0) -> None:
+    def reset(self) -> None:
         child, self._child = self._child, None
         with self._resources:
             if child is not None:
-                child.close(grace)
+                child.close()
 
     def close(self) -> None:
-        self.reset(grace=0.3)  # time for exit handlers, such as coverage's
+        try:
+            # Time for exit handlers, such as coverage's. A thread may keep them from ever running.
+            if (
+                self._child
+                and not self._child.let_end(0.3)
+                and self._counter(ENDING) == EXIT_HANDLERS
+            ):
+                self._child.let_end(self._conditions.timeout)
+        finally:
+            self.reset()
 
     def _open_scratch(self) -> None:
         enter = self._resources.enter_context
         self._scratch = Path(enter(tempfile.TemporaryDirectory(prefix="pytest-batching-")))
-        file = enter((self._scratch / "pulse").open("w+b"))
-        file.truncate(PULSE_BYTES)
-        self._pulse = enter(mmap.mmap(file.fileno(), PULSE_BYTES))
+        file = enter((self._scratch / "heartbeat").open("w+b"))
+        file.truncate(HEARTBEAT_BYTES)
+        self._heartbeat = enter(mmap.mmap(file.fileno(), HEARTBEAT_BYTES))
+
+    def _counter(self, index: int) -> int:
+        return memoryview(self._heartbeat[:]).cast("Q")[index]
 
     def _progress(self) -> bytes:
         self._conditions.tick()
-        return self._pulse[:]
+        return self._heartbeat[:]
 
     def _read(self, patience: float) -> Any:
         assert self._child is not None
@@ -94,12 +125,14 @@ class Worker:
                 pass
             return unpack(line)
         except Ended as ended:
-            return self._post_mortem(Abort(str(ended), kind="died"))
+            if self._counter(ENDING) == OUT_OF_MEMORY:
+                return self._post_mortem(Abort("ran out of memory", kind="accident"))
+            return self._post_mortem(ended.abort)
         except Overlong:
             return self._post_mortem(Abort("returned more than 32 MiB of data", kind="died"))
         except Silent:
             self._ask_for_stack()
-            what = f"hung: no progress within the timeout of {self._conditions.timeout:g} s"
+            what = f"hung: no progress for {patience:.3g} s (--batching-timeout allows more)"
             return self._post_mortem(Abort(what, kind="hung"))
 
     def _ask_for_stack(self) -> None:
@@ -111,10 +144,21 @@ class Worker:
         assert self._child is not None
         self._child.close()
         stack = self._scratch / "stack"
-        dump = stack.read_text(errors="replace") if stack.exists() else ""
-        frames = [(file, int(line), name) for file, line, name in _FRAME.findall(dump)]
-        where = locate(frame for frame in reversed(frames) if frame[0] != "<string>")
-        counters = memoryview(self._pulse[:]).cast("Q")
-        self._last_case, output = counters[CASE], self._child.output
+        where = locate(_guilty_stack(stack.read_text(errors="replace") if stack.exists() else ""))
+        self._last_case, step, output = self._counter(CASE), self._counter(STEP), self._child.output
         self.reset()
-        return abort._replace(where=where, step=counters[STEP], output=output)
+        return abort._replace(where=where, step=step, output=output)
+
+
+def _guilty_stack(dump: str) -> list[Frame]:
+    """The main thread's, which comes last, unless it is waiting for another's turn to end."""
+    stacks = [
+        [
+            (file, int(line), name)
+            for file, line, name in _FRAME.findall(thread)
+            if file != "<string>"
+        ]
+        for thread in reversed(dump.split("\n\n"))
+    ]
+    running = (stack for stack in stacks if stack and not stack[0][0].startswith(KIT_FOLDER))
+    return next(running, next(filter(None, stacks), []))[::-1]

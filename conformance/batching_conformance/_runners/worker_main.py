@@ -1,52 +1,40 @@
-"""The worker process: it imports the implementation and drives it through the cases it is sent.
+"""The worker process: it imports the implementation and plays the cases that it is sent.
 
 The verdict is reached in the parent, so an implementation cannot pass a check by ending this.
 """
 
-import binascii
+import atexit
 import faulthandler
 import gc
-import io
 import mmap
 import os
-import pickle
 import signal
 import sys
+from contextlib import nullcontext
 from typing import IO, Any
 
-from batching_conformance._abort import CASE, IMPORTS, STEP, Unusable
-from batching_conformance._clocks import intercepted
-from batching_conformance._gc import collector_paused
+from batching_conformance._core.abort import Unusable
+from batching_conformance._core.collector import collector_paused
+from batching_conformance._core.runner import CASE, STEP, Driver
+from batching_conformance._runners.messages import pack, unpack
 from batching_conformance._runners.target import parameters_of
 
-# Three 64-bit counters.
-PULSE_BYTES = 24
-# Start-up scripts may print before the pipes are ours, so our lines are marked.
-MARK = b"\x1e"
-
-
-def pack(message: object, shares_parts: bool = True) -> bytes:
-    pickler = pickle.Pickler(data := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    # Results have no cycles, and a memo of all their IDs would be most of the cost.
-    pickler.fast = not shares_parts
-    pickler.dump(message)
-    return MARK + binascii.b2a_base64(data.getbuffer())
-
-
-def unpack(line: bytes) -> Any:
-    return pickle.loads(binascii.a2b_base64(line.rpartition(MARK)[2]))
+# The heartbeat's other counters: modules imported, and why the process is about to end.
+IMPORTS, ENDING = CASE + 1, CASE + 2
+OUT_OF_MEMORY, EXIT_HANDLERS = 1, 2
+HEARTBEAT_BYTES = 8 * (ENDING + 1)
 
 
 class _ImportCounter:
     """Counts each new import as progress, so that a heavy library is not taken for a hang."""
 
-    def __init__(self, pulse: memoryview) -> None:
-        self._pulse = pulse
+    def __init__(self, heartbeat: memoryview) -> None:
+        self._heartbeat = heartbeat
         self._names: set[str] = set()
 
     def find_spec(self, name: str, *args: object) -> None:
         self._names.add(name)
-        self._pulse[IMPORTS] = len(self._names)
+        self._heartbeat[IMPORTS] = len(self._names)
 
 
 def _claim_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -62,16 +50,16 @@ def _open_scratch(folder: str) -> memoryview:
     stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT)
     faulthandler.enable(stack, all_threads=False)
     if sys.platform != "win32":
-        faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
-    with open(os.path.join(folder, "pulse"), "r+b") as file:
-        return memoryview(mmap.mmap(file.fileno(), PULSE_BYTES)).cast("Q")
+        faulthandler.register(signal.SIGUSR1, stack, all_threads=True)
+    with open(os.path.join(folder, "heartbeat"), "r+b") as file:
+        return memoryview(mmap.mmap(file.fileno(), HEARTBEAT_BYTES)).cast("Q")
 
 
-def _drive_all(drive: Any, implementation: Any, cases: list[Any], pulse: memoryview) -> list[Any]:
+def _play_all(driver: Driver, implementation: Any, cases: list[Any], heartbeat: Any) -> list[Any]:
     observed = []
     for index, case in enumerate(cases):
-        pulse[CASE], pulse[STEP] = index, 0
-        observed.append(drive(implementation, case, pulse))
+        heartbeat[CASE], heartbeat[STEP] = index, 0
+        observed.append(driver.play(implementation, case, heartbeat))
     return observed
 
 
@@ -82,19 +70,23 @@ def main() -> None:
         replies.write(pack(message, shares_parts=False))
         replies.flush()
 
-    target, drive, search_path, scratch = unpack(requests.readline())
-    pulse = _open_scratch(scratch)
-    sys.meta_path.insert(0, _ImportCounter(pulse))
+    target, driver, search_path, scratch = unpack(requests.readline())
+    heartbeat = _open_scratch(scratch)
+    sys.meta_path.insert(0, _ImportCounter(heartbeat))
     sys.path[:] = search_path
     sys.dont_write_bytecode = True
-    with intercepted():
-        try:
+    try:
+        with driver.environment():
             implementation = target.load()
-        except Unusable as error:
-            return reply(error)
-        reply(parameters_of(implementation))
-        for line in requests:
-            with collector_paused():
-                reply(_drive_all(drive, implementation, unpack(line), pulse))
-    gc.freeze()  # the parent waits for our exit, which a last collection would only delay
-    return None
+            reply(parameters_of(implementation))
+            for line in requests:
+                with nullcontext() if driver.is_heavy else collector_paused():
+                    reply(_play_all(driver, implementation, unpack(line), heartbeat))
+    except Unusable as error:
+        reply(error)
+    except MemoryError:
+        heartbeat[ENDING] = OUT_OF_MEMORY
+        os._exit(1)
+    # This runs first of all exit handlers, and asks the parent to wait for the others.
+    atexit.register(heartbeat.__setitem__, ENDING, EXIT_HANDLERS)
+    gc.freeze()  # A last collection would only delay the exit.

@@ -1,1 +1,0 @@
-"""The contract of an asyncio batcher that flushes itself on a timer."""

@@ -1,0 +1,1 @@
+"""The contracts: what each kind of implementation must do. Each starts at its rules.py."""

@@ -1,0 +1,44 @@
+"""The scheduler contract, put together."""
+
+from batching_conformance._contracts.scheduler import (
+    events,
+    generate,
+    render,
+    rules,
+    simplify,
+    storage,
+    sweeps,
+)
+from batching_conformance._contracts.scheduler.case import weigh
+from batching_conformance._contracts.scheduler.drivers.jsonl import WIRE
+from batching_conformance._contracts.scheduler.drivers.python import DRIVER
+from batching_conformance._contracts.scheduler.judge import judge
+from batching_conformance._contracts.scheduler.script import script
+from batching_conformance._core.contract import Contract
+from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
+
+CONTRACT = Contract(
+    rules=rules.RULES,
+    searches=[
+        Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
+        Check("differential", all_of(generate.mixed_traces, drawn_by_hypothesis)),
+    ],
+    traffic=Check("trace", sweeps.from_traffic, claim=sweeps.traffic_claim),
+    strategy=f"{__package__}.strategies:cases",
+    shared_state=rules.ABANDONED,
+    events=events.events,
+    drop_events=events.drop_events,
+    with_tolerance=events.with_tolerance,
+    driver=DRIVER,
+    wire=WIRE,
+    judge=judge,
+    weigh=weigh,
+    unit="call",
+    simplify=simplify.simplify,
+    complexity=simplify.complexity,
+    explain=render.explain,
+    hint=render.hint,
+    script=script,
+    to_json=storage.to_json,
+    from_json=storage.from_json,
+)

@@ -1,0 +1,200 @@
+"""Playing a scenario on an asyncio batcher. Each caller is a task."""
+
+import asyncio
+import contextlib
+import inspect
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from batching_conformance._contracts.timed.case import Run, Scenario
+from batching_conformance._contracts.timed.drivers.recorder import HandlerError
+from batching_conformance._contracts.timed.drivers.stage import OtherKind, Stage, in_virtual_time
+from batching_conformance._core.runner import Driver, Heartbeat
+from batching_conformance._virtual.patches import new_event_loop
+from batching_conformance._virtual.session import Episode, virtual_time
+from batching_conformance._virtual.world import Stuck
+
+
+def play(adapter: Any, scenario: Scenario, heartbeat: Heartbeat) -> Run:
+    return in_virtual_time(_AsyncioStage, adapter, scenario, heartbeat, holds=None)
+
+
+def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
+    return _AsyncioStage(adapter, scenario, None).play()
+
+
+DRIVER = Driver(play, virtual_time)
+
+
+class _AsyncioStage(Stage):
+    def __init__(self, adapter: Any, scenario: Scenario, episode: Episode | None) -> None:
+        super().__init__(adapter, scenario, episode)
+        self._loop = new_event_loop()
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._callers: dict[int, asyncio.Task[None]] = {}
+        self._settled: asyncio.Future[None] | None = None
+
+    def play(self) -> Run:
+        self._loop.set_task_factory(self._track)
+        self._loop.set_exception_handler(self._note_loop_error)
+        try:
+            return self._loop.run_until_complete(self._supervise())
+        except Stuck:
+            self.note_waiting_threads(is_stuck=True)
+            return self.record(None, is_stuck=True)
+        finally:
+            self.allow(0)
+            with contextlib.suppress(Stuck):
+                self._cancel_leftovers()
+            self._loop.close()
+
+    def wake_if_settled(self) -> None:
+        if self._settled is not None:
+            _on_its_loop(self._settled, _resolve, self._settled)
+
+    async def _supervise(self) -> Run:
+        host = self._loop.create_task(self._host())
+        # The limit moves once the adapter has yielded.
+        while not host.done() and self.now() < self.limit_ms:
+            timeout = min(self.limit_ms - self.now(), self.patience_ms) * self.unit
+            await asyncio.wait([host], timeout=timeout + 1e-6)
+        error = host.result() if host.done() else None
+        if not host.done():
+            self.note_waiting_threads(is_stuck=True)
+        elif self.phase == "leaving":
+            self.allow(self.last_event_ms)
+            await self._settle()
+        for task in self._tasks:
+            if task.done() and not task.cancelled() and (failure := task.exception()):
+                self.note_error(failure)
+        return self.record(error, is_stuck=not host.done())
+
+    async def _host(self) -> BaseException | None:
+        """One task enters and leaves the context, as task groups and cancel scopes require."""
+        try:
+            context = self.adapter(*self.limits, self._emit)
+            if hasattr(context, "__enter__") and not hasattr(context, "__aenter__"):
+                raise OtherKind("it is not an async context manager")
+            async with context as submit:
+                self.begin(submit)
+                # One timer an instant, since the order of timers that tie is not promised.
+                for at, events in self.events_by_instant():
+                    lag = self.scenario.lag_turns
+                    self._loop.call_at(self.landmark(at), self._act, submit, deque(events), lag)
+                if self.scenario.leave_at is None:
+                    await self._settle()
+                else:
+                    await self._sleep_until(self.scenario.leave_at)
+                self.begin_leaving()
+        except (GeneratorExit, Stuck):
+            raise
+        except BaseException as error:
+            return error
+        return None
+
+    def _act(self, submit: Any, events: deque[tuple[str, int]], turns_left: int) -> None:
+        while events and not turns_left:
+            what, request = events.popleft()
+            if what == "submit":
+                self._callers[request] = self._loop.create_task(self._call(submit, request))
+            elif request in self._callers and self._callers[request].cancel():
+                self.recorder.give_up(request)
+            turns_left = self.scenario.lag_turns
+        if events:
+            if self.episode:
+                self.episode.world.note_progress()  # or these turns could be taken for polling
+            self._loop.call_soon(self._act, submit, events, turns_left - 1)
+
+    async def _call(self, submit: Callable[[str], Any], request: int) -> None:
+        try:
+            answer = submit(self.recorder.send(request))
+            if inspect.isawaitable(answer):
+                answer = await answer
+        except (GeneratorExit, Stuck):
+            raise
+        except BaseException as error:
+            self.recorder.fail(request, error)
+        else:
+            self.recorder.answer(request, answer)
+
+    def _emit(self, items: Any) -> "asyncio.Future[list[str]]":
+        """The future belongs to the caller's loop, or to ours if it runs on a plain thread."""
+        self.note_emit()
+        running = _running_loop()
+        self.emits_on_threads |= running is not self._loop
+        number, duration, outcome = self.recorder.emit(items)
+        handled: asyncio.Future[list[str]] = (running or self._loop).create_future()
+        if not duration:
+            _resolve(handled, outcome)
+            return handled
+
+        def note_end(handled: asyncio.Future[list[str]]) -> None:
+            if handled.cancelled():
+                self.recorder.note_cancelled(number)
+
+        handled.add_done_callback(note_end)
+        until = self.landmark(self.now() + duration)
+        _on_its_loop(handled, handled.get_loop().call_at, until, _resolve, handled, outcome)
+        return handled
+
+    async def _sleep_until(self, at: float, or_settled: bool = False) -> None:
+        alarm = self._loop.create_future()
+        self._settled = alarm if or_settled else None
+        timer = self._loop.call_at(self.landmark(at), _resolve, alarm)
+        try:
+            await alarm
+        finally:
+            timer.cancel()
+
+    async def _settle(self) -> None:
+        """Wait until all is delivered, and a while longer, for what should not come."""
+        if not self.recorder.is_settled:
+            until = max(self.now(), self.last_event_ms) + self.patience_ms
+            await self._sleep_until(until, or_settled=True)
+        await self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
+
+    def _track(self, loop: Any, coroutine: Any, /, **options: Any) -> Any:
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        self._tasks.append(task)
+        return task
+
+    def _note_loop_error(self, loop: object, context: dict[str, Any]) -> None:
+        if context.get("exception") is not None:
+            self.note_error(context["exception"])
+
+    def _cancel_leftovers(self) -> None:
+        """A few rounds only: a task may swallow its cancellation."""
+        for _ in range(8):
+            if not (leftovers := asyncio.all_tasks(self._loop)):
+                return
+            for task in leftovers:
+                task.cancel()
+            for _ in range(3):
+                self._loop.call_soon(self._loop.stop)
+                self._loop.run_forever()
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def _on_its_loop(future: "asyncio.Future[Any]", function: Any, *arguments: object) -> None:
+    loop = future.get_loop()
+    if loop is _running_loop():
+        function(*arguments)
+    elif not loop.is_closed():
+        loop.call_soon_threadsafe(function, *arguments)
+
+
+def _resolve(future: "asyncio.Future[Any]", outcome: object = None) -> None:
+    if future.done():
+        return
+    if isinstance(outcome, HandlerError):
+        future.set_exception(outcome)
+        future.exception()  # The batcher is free to ignore it, so don't let asyncio log that.
+    else:
+        future.set_result(outcome)

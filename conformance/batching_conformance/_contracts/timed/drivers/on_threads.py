@@ -1,0 +1,158 @@
+"""Playing a scenario on a threaded batcher. Each caller is a thread."""
+
+import inspect
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from batching_conformance._contracts.timed.case import Run, Scenario
+from batching_conformance._contracts.timed.drivers.recorder import HandlerError
+from batching_conformance._contracts.timed.drivers.stage import OtherKind, Stage, in_virtual_time
+from batching_conformance._core.runner import Driver, Heartbeat
+from batching_conformance._virtual.session import Episode, KitThread, virtual_time
+from batching_conformance._virtual.world import Stuck, current
+
+
+def play(adapter: Any, scenario: Scenario, heartbeat: Heartbeat) -> Run:
+    return in_virtual_time(_ThreadStage, adapter, scenario, heartbeat, scenario.holds)
+
+
+def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
+    stage, runs = _ThreadStage(adapter, scenario, None), list[Run]()
+    host = _start("the host", lambda: runs.append(stage.play()))
+    while host.is_alive() and stage.now() < stage.limit_ms:
+        host.join(0.1)
+    return runs[0] if runs else stage.record(None, is_stuck=True)
+
+
+DRIVER = Driver(play, virtual_time)
+
+
+class _ThreadStage(Stage):
+    """The main thread enters and leaves the context, and a director starts the callers."""
+
+    def __init__(self, adapter: Any, scenario: Scenario, episode: Episode | None) -> None:
+        super().__init__(adapter, scenario, episode)
+        self.emits_on_threads = True
+        self._settled = threading.Event()
+        self._futures: dict[int, Future[Any]] = {}
+        self._giving_up: set[int] = set()
+        self._submitting: set[int] = set()
+
+    def play(self) -> Run:
+        error: BaseException | None = None
+        is_stuck = False
+        try:
+            self._host()
+        except Stuck:
+            is_stuck = True
+            self.note_waiting_threads(is_stuck=True)
+        except BaseException as raised:
+            error = raised
+        if self.phase == "leaving" and not is_stuck:
+            self.allow(self.last_event_ms)
+            self._settle()
+        return self.record(error, is_stuck=is_stuck)._replace(can_cancel=bool(self._futures))
+
+    def wake_if_settled(self) -> None:
+        self._settled.set()
+
+    def _host(self) -> None:
+        context = self.adapter(*self.limits, self._emit)
+        if hasattr(context, "__aenter__") and not hasattr(context, "__enter__"):
+            raise OtherKind("it is not a plain context manager")
+        with context as submit:
+            self.begin(submit)
+            _start("the director", partial(self._direct, submit))
+            if self.scenario.leave_at is None:
+                self._settle()
+            else:
+                self._act_at(self.scenario.leave_at)
+            self.begin_leaving()
+
+    def _direct(self, submit: Callable[[str], Any]) -> None:
+        for at, events in self.events_by_instant():
+            for what, request in events:
+                self._act_at(at)
+                name = f"caller {self.scenario.requests[request].id}"
+                if what == "submit":
+                    _start(name, partial(self._call, submit, request))
+                elif request in self._futures:
+                    # On a thread of its own, since the future's callbacks may block.
+                    _start(f"{name}, giving up,", partial(self._give_up, request))
+
+    def _act_at(self, at: float) -> None:
+        """Wait for a moment, and then go before or after the batcher's own threads."""
+        me = current()
+        if me is not None:
+            me.goes_first = True
+        if self.now() < at - 1e-6:
+            self._sleep_until(at)
+        if me is not None and self.scenario.lag_turns:
+            me.world.step_aside(me, me.world.yielding)
+
+    def _call(self, submit: Callable[[str], Any], request: int) -> None:
+        at = self.scenario.requests[request].at
+        rivals = [n for n in list(self._submitting) if self.scenario.requests[n].at == at]
+        self._submitting.add(request)
+        try:
+            item = self.recorder.send(request, min(rivals, default=None))
+            self.recorder.note_return(request, has_returned=False)
+            answer = submit(item)
+        except BaseException as error:
+            return self.recorder.fail(request, error)
+        finally:
+            self._submitting.remove(request)
+            self.recorder.note_return(request, has_returned=True)
+        if isinstance(answer, Future):
+            self._futures[request] = answer
+            return answer.add_done_callback(partial(self._note_done, request))
+        if inspect.iscoroutine(answer):
+            answer.close()
+            return self.recorder.fail(request, TypeError("it is async, so use --batching-async"))
+        return self.recorder.answer(request, answer)
+
+    def _note_done(self, request: int, future: Future[Any]) -> None:
+        if future.cancelled() and request in self._giving_up:
+            return self.recorder.give_up(request)
+        try:
+            result = future.result()
+        except BaseException as error:
+            return self.recorder.fail(request, error)
+        return self.recorder.answer(request, result)
+
+    def _give_up(self, request: int) -> None:
+        self._giving_up.add(request)
+        if self._futures[request].cancel():
+            self.recorder.give_up(request)  # The batcher's own callbacks may have kept ours back.
+        self._giving_up.remove(request)
+
+    def _emit(self, items: Any) -> list[str]:
+        self.note_emit()
+        _, duration, outcome = self.recorder.emit(items)
+        if duration and self.phase != "over":
+            self._sleep_until(self.now() + duration)
+        if isinstance(outcome, HandlerError):
+            raise outcome
+        return outcome
+
+    def _sleep_until(self, at: float) -> None:
+        self.landmark(at)
+        time.sleep(max(at - self.now(), 0) * self.unit)
+
+    def _settle(self) -> None:
+        """Wait until all is delivered, and a while longer, for what should not come."""
+        if not self.recorder.is_settled:
+            until = max(self.now(), self.last_event_ms) + self.patience_ms
+            self.landmark(until)
+            self._settled.wait((until - self.now()) * self.unit)
+        self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
+
+
+def _start(name: str, function: Callable[[], object]) -> threading.Thread:
+    thread = KitThread(target=function, name=name, daemon=True)
+    thread.start()
+    return thread

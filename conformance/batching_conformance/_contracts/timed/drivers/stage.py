@@ -1,0 +1,229 @@
+"""What the two drivers share: the phases of a run, its clock, and how it is written down."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from itertools import groupby
+from typing import Any
+
+from batching_conformance._adapter import Unsupported
+from batching_conformance._contracts.timed import timing
+from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
+from batching_conformance._contracts.timed.drivers.recorder import HandlerError, Recorder
+from batching_conformance._contracts.timed.history import History, ms
+from batching_conformance._core.abort import Abort, abort_from
+from batching_conformance._core.runner import STEP, Heartbeat
+from batching_conformance._text import clip, describe, printable
+from batching_conformance._virtual.holds import Held, Hold
+from batching_conformance._virtual.patches import existing_locks_wrapped
+from batching_conformance._virtual.session import Episode, Session, virtual_time
+from batching_conformance._virtual.world import current
+
+# On the real clock a scenario is slowed until its wait is this long, and this much is forgiven.
+_REAL_WAIT_MS, _REAL_NOISE_MS = 400, 18
+# How long an adapter may take to load its model, in virtual time.
+_LOADING_MS = 3_600_000
+
+
+class OtherKind(TypeError):
+    """The adapter is a context manager, but of the kind for the other driver."""
+
+
+class Stage:
+    """One scenario played on one batcher. A driver's subclass does the playing.
+
+    With no ``episode`` it is on the real clock, and everything is slowed down.
+    """
+
+    def __init__(self, adapter: Any, scenario: Scenario, episode: Episode | None) -> None:
+        self.adapter, self.scenario, self.episode = adapter, scenario, episode
+        self._stretch = 1 if episode else max(1, _REAL_WAIT_MS / (scenario.wait or 10))
+        # Seconds to a millisecond of the scenario.
+        self.unit = self._stretch / 1000
+        self.recorder = Recorder(scenario, self.now, self._on_change)
+        self.phase, self.left_at = "entering", math.inf
+        self.side_error: Abort | None = None
+        self.emits_on_threads = False
+        self._waiting_threads: list[str] = []
+        self._origin = self._seconds()
+        # About as long as one batch takes, from its first request to its answers.
+        self.round_ms = scenario.wait + max(scenario.handler_ms, default=0) or 1
+        # Long enough to tell late from lost, even where milliseconds were taken for seconds.
+        self.patience_ms = self.round_ms * (len(scenario.requests) + len(scenario.failures) + 8)
+        if episode:
+            # A batcher may also back off before each retry.
+            self.patience_ms += 2000 * self.round_ms + 60_000 * (1 + len(scenario.failures))
+        self.last_event_ms = max(max(r.at, r.cancel_at or 0) for r in scenario.requests)
+        self.allow(_LOADING_MS if episode else 0)
+
+    def play(self) -> Run:
+        raise NotImplementedError
+
+    def wake_if_settled(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def limits(self) -> tuple[int, float]:
+        wait = self.scenario.wait
+        return self.scenario.size, wait if self.episode else wait * self._stretch
+
+    def now(self) -> float:
+        return (self._seconds() - self._origin) / self.unit
+
+    def allow(self, extra_ms: float) -> None:
+        """Set the time by which the current phase has to be over."""
+        self.limit_ms = self.now() + extra_ms + 3 * self.patience_ms
+        if self.episode:
+            # Later than the asyncio driver's own timeout, for a loop that cannot get to that.
+            self.episode.world.limit_ns = (self._origin + 2 * self.limit_ms * self.unit) * 1e9
+
+    def begin(self, submit: object) -> None:
+        """The adapter has yielded, so the scenario's clock starts."""
+        if not callable(submit):
+            raise TypeError(f"it yielded {describe(submit)}, which is not a submit function")
+        self.phase, self._origin = "running", self._seconds()
+        self.allow(max(self.last_event_ms, self.scenario.leave_at or 0))
+        if self.episode:
+            self.episode.world.clock.start_judging()
+        for request in self.scenario.requests:
+            for margin in (-2 * TOLERANCE_MS, TOLERANCE_MS / 4):
+                self.landmark(request.at + self.scenario.wait + margin)
+
+    def begin_leaving(self) -> None:
+        self.note_waiting_threads()
+        self.phase, self.left_at = "leaving", self.now()
+
+    def landmark(self, at: float) -> float:
+        """The monotonic time of a moment in the scenario, which the clock will not skip."""
+        seconds = self._origin + at * self.unit
+        if self.episode:
+            self.episode.world.clock.add_landmark(seconds)
+        return seconds
+
+    def events_by_instant(self) -> Iterable[tuple[float, list[tuple[str, int]]]]:
+        """When each request is to be submitted, and given up."""
+        events = []
+        for index, request in enumerate(self.scenario.requests):
+            events.append((request.at, "submit", index))
+            if request.cancel_at is not None:
+                events.append((request.cancel_at, "give up", index))
+        events.sort(key=lambda event: event[0])
+        return [(at, [one[1:] for one in same]) for at, same in groupby(events, lambda e: e[0])]
+
+    def note_emit(self) -> None:
+        if self.episode and current() is None and Session.active and self.phase != "over":
+            Session.active.note_outside("emits in real time", is_certain=True)
+
+    def note_error(self, error: BaseException) -> None:
+        if self.side_error is None:
+            self.side_error = abort_from(error)
+
+    def note_waiting_threads(self, *, is_stuck: bool = False) -> None:
+        is_due = is_stuck or (self.scenario.leave_at is None and not self.recorder.is_settled)
+        if self.episode and is_due and not self._waiting_threads:
+            self._waiting_threads = self.episode.waiting_threads()
+
+    def record(self, error: BaseException | None, *, is_stuck: bool = False) -> Run:
+        """``error`` is what the adapter raised."""
+        abort = None
+        if is_stuck:
+            abort = Abort(f"never finished {self.phase} its context")
+        elif error is not None and not (self.phase == "leaving" and _is_the_handlers(error)):
+            abort = abort_from(error)
+        for thread_error in self.episode.errors if self.episode else ():
+            self.note_error(thread_error)
+        run = Run(
+            list(self.recorder.emissions),
+            list(self.recorder.fates),
+            self.left_at,
+            abort,
+            leaving=self.phase == "leaving",
+            refused=isinstance(error, Unsupported) and self.phase == "entering",
+            is_other_kind=isinstance(error, OtherKind),
+            side_error=self.side_error,
+            ambiguous=self.recorder.ambiguous,
+            emits_on_threads=self.emits_on_threads,
+            noise_ms=0 if self.episode else _REAL_NOISE_MS / self._stretch,
+            waiting_threads=tuple(self._waiting_threads),
+        )
+        self.phase = "over"
+        return self._with_virtual_time(run, self.episode) if self.episode else run
+
+    def _with_virtual_time(self, run: Run, episode: Episode) -> Run:
+        clock, holder = episode.world.clock, episode.holder
+        return run._replace(
+            was_nudged=clock.was_nudged,
+            blind_from=self._in_scenario(clock.blind_from_ns),
+            outside=episode.outside,
+            is_surely_outside=episode.is_surely_outside,
+            used_older_thread=episode.used_older_thread,
+            held=tuple(line for held in holder.held for line in self._told(held)) if holder else (),
+            points=tuple(holder.points) if holder else (),
+        )
+
+    def _told(self, held: Held) -> Iterable[str]:
+        hold, at = held.hold, ms(max(self._in_scenario(held.at_ns), 0))
+        where = "at a lock in" if hold.lock else "before"
+        yield printable(f"At {at} ms, {hold.thread} was held {where} {hold.file}:{hold.line}")
+        yield f"    {clip(printable(held.source), 70)}"
+        for thread, lines in held.meanwhile.items():
+            yield printable(f"Meanwhile {thread} ran {_path(lines)}")
+
+    def _in_scenario(self, ns: float) -> float:
+        return (ns / 1e9 - self._origin) / self.unit
+
+    def _seconds(self) -> float:
+        # Not the stand-in for the clock, which would take the kit's readings for polling.
+        return self.episode.world.clock.now_ns / 1e9 if self.episode else time.monotonic()
+
+    def _on_change(self, is_progress: bool) -> None:
+        if self.phase == "over":
+            return
+        if is_progress and self.episode:
+            self.episode.world.note_progress()
+        if self.recorder.is_settled:
+            self.wake_if_settled()
+
+
+def _is_the_handlers(error: BaseException) -> bool:
+    """Closing may pass on an error that the handler raised earlier."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_the_handlers, error.exceptions))
+    return isinstance(error, HandlerError)
+
+
+def _path(lines: list[tuple[str, int]]) -> str:
+    (first_file, first), (last_file, last) = lines[0], lines[-1]
+    end = f"line {last}" if last_file == first_file else f"{last_file}:{last}"
+    return f"{first_file}:{first}" + (f" and on to {end}" if len(lines) > 1 else "")
+
+
+def in_virtual_time(
+    stage: Callable[[Any, Scenario, Episode], Stage],
+    adapter: Any,
+    scenario: Scenario,
+    heartbeat: Heartbeat,
+    holds: tuple[Hold, ...] | None,
+) -> Run:
+    def beat() -> None:
+        heartbeat[STEP] += 1
+
+    def play(slack: int) -> Run:
+        with session.episode(slack, beat, holds) as episode:
+            return stage(adapter, scenario, episode).play()
+
+    with ExitStack() as stack:
+        is_imported_already = Session.active is None
+        session = stack.enter_context(virtual_time())
+        if is_imported_already and (home := sys.modules.get(getattr(adapter, "__module__", ""))):
+            stack.enter_context(existing_locks_wrapped(home))
+        slack = 4 * len(scenario.requests)
+        run = play(slack)
+        if run.was_nudged and any(
+            mismatch.kind != "early" for mismatch in timing.mismatches(History(scenario, run))
+        ):
+            # It may have been busy, not polling. Lateness counts if it outlasts much more patience.
+            return play(10 * slack + 1500)
+        return run

@@ -1,0 +1,106 @@
+"""Scenarios in which threads meet in one instant, each with every way to pre-empt them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+from batching_conformance._contracts.timed.case import Request, Run, Scenario
+from batching_conformance._contracts.timed.generate import arriving
+from batching_conformance._core.sampling import Sampler
+from batching_conformance._virtual.holds import Hold
+
+
+def _meeting(
+    size: int, arrivals: list[float], handler_ms: float = 0, leave_at: float | None = None
+) -> Scenario:
+    return Scenario(size, 10, arriving(arrivals), (handler_ms,) if handler_ms else (), leave_at)
+
+
+# The wait is 10 ms. The quick effort has only the first few.
+_MEETINGS = (
+    _meeting(3, [0, 10]),  # an arrival and the deadline
+    _meeting(2, [0, 10, 10]),  # a size flush, the deadline and the next batch
+    _meeting(2, [0, 0]),  # two callers that fill a batch
+    _meeting(3, [0], leave_at=10),  # closing and the deadline
+    _meeting(2, [0, 10]),  # a size flush and the deadline
+    _meeting(2, [0, 10, 13]),  # the same, and a request that a stale timer would catch
+    _meeting(3, [0, 0]),  # two callers that start a batch
+    _meeting(2, [0, 0, 0]),  # one caller more than fits
+    _meeting(2, [0, 1, 1]),  # the same, with the batcher already waiting
+    _meeting(1, [0, 0]),  # two batches at once
+    _meeting(2, [0, 5, 10], handler_ms=5),  # an arrival and the end of a handler
+    _meeting(2, [0, 11, 15], handler_ms=5),  # a size flush and the end of a handler
+    _meeting(3, [0], leave_at=5),  # closing and a batcher that waits
+    _meeting(2, [0, 1, 2], handler_ms=5, leave_at=6),  # closing and the end of a handler
+)
+_CANCELLATION = Scenario(3, 10, (Request(0, "a", cancel_at=10), Request(1, "b"), Request(30, "c")))
+_LATE_MEETINGS = (
+    _meeting(3, [5], leave_at=5),
+    _meeting(3, [0, 5], leave_at=5),
+    _meeting(2, [0, 10], leave_at=10),
+)
+
+
+def schedules(sampler: Sampler) -> Iterator[Scenario]:
+    meetings = sampler.by_effort(_MEETINGS[:4], _MEETINGS, (*_MEETINGS, _CANCELLATION))
+    return _with_each_hold(meetings, sampler)
+
+
+def with_closing(sampler: Sampler) -> Iterator[Scenario]:
+    """For after-close. On asyncio no thread is traced, so there are no points to hold at."""
+    return _with_each_hold(_LATE_MEETINGS[: sampler.by_effort(1, 3, 3)], sampler)
+
+
+def claim(sampler: Sampler) -> str:
+    counts = sampler.counts
+    where = f"in {counts['scenarios']} scenarios where callers, a deadline and closing meet"
+    claims = []
+    for depth, one, several in (
+        (1, "single pre-emption", "single pre-emptions"),
+        (2, "pair", "pairs"),
+    ):
+        tried, found = counts[f"tried {depth}"], counts[f"found {depth}"]
+        if depth == 1 or found:
+            part = f"every {one} ({found:,})"
+            claims.append(part if tried == found else f"{tried:,} of the {found:,} {several}")
+    return f"{' and '.join(claims)} {where}"
+
+
+def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
+    """Each meeting begins in both ways: callers first, and the batcher's own threads first."""
+    starts = [
+        meeting._replace(lag_turns=lag, holds=()) for meeting, lag in product(meetings, (0, 1))
+    ]
+    singles = []
+    for start in starts:
+        yield start
+        if (points := _points(start, sampler)) is not None:
+            sampler.counts["scenarios"] += 1
+            schedules = [start._replace(holds=(point,)) for point in points]
+            singles.append(_at_most(sampler.by_effort(60, 600, 3000), schedules, 1, sampler))
+            yield from singles[-1]
+    for schedules in singles if sampler.effort == "thorough" else ():
+        pairs = [
+            single._replace(holds=(*(single.holds or ()), point))
+            for single in schedules
+            for point in _points(single, sampler) or ()
+        ]
+        yield from _at_most(4000, pairs, 2, sampler)
+
+
+def _points(scenario: Scenario, sampler: Sampler) -> tuple[Hold, ...] | None:
+    run = sampler.observe(scenario)
+    return run.points if isinstance(run, Run) and not run.refused else None
+
+
+def _at_most(most: int, schedules: list[Scenario], depth: int, sampler: Sampler) -> list[Scenario]:
+    """If there are too many, prefer early visits: the later ones are mostly rounds of a loop."""
+    sampler.counts[f"found {depth}"] += len(schedules)
+    sampler.counts[f"tried {depth}"] += min(most, len(schedules))
+    if len(schedules) <= most:
+        return schedules
+    (choices,) = sampler.choices(1)
+
+    def priority(scenario: Scenario) -> tuple[int, int]:
+        return max(hold.visit for hold in scenario.holds or ()) // 4, choices.below(2**30)
+
+    return sorted(schedules, key=priority)[:most]

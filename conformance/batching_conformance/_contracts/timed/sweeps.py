@@ -1,0 +1,140 @@
+"""Scenarios that are listed, not random: all the small ones, and those aimed at one kind of fault."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, permutations, product
+
+from batching_conformance._contracts.timed.case import Failure, Scenario
+from batching_conformance._contracts.timed.generate import LAGS, arriving
+from batching_conformance._core.sampling import Sampler
+
+_SMALL_GAPS = (0, 3, 7, 10, 12)
+
+
+def _exhaustive_count(sampler: Sampler) -> int:
+    return sampler.by_effort(3, 4, 6)
+
+
+def exhaustive(sampler: Sampler) -> Iterator[Scenario]:
+    for count in range(1, _exhaustive_count(sampler) + 1):
+        for gaps in product((0, 3), *[_SMALL_GAPS] * (count - 1)):
+            for size in range(1, min(count + 1, 4) + 1):
+                yield Scenario(size, 10, arriving(accumulate(gaps)))
+
+
+def exhaustive_claim(sampler: Sampler) -> str:
+    return (
+        f"every trace of up to {_exhaustive_count(sampler)} arrivals 0, 3, 7, 10 or 12 ms apart, "
+        "with a wait of 10 ms, at sizes up to 4"
+    )
+
+
+def _at_each_lag(scenarios: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
+    for scenario, turns in product(scenarios, sampler.by_effort(LAGS[:3], LAGS, range(1, 25))):
+        yield scenario._replace(lag_turns=turns)
+
+
+def racing_arrivals(sampler: Sampler) -> Iterator[Scenario]:
+    """Arrivals at the instant when a batch fills, falls due or has been handled."""
+    arrivals = ((0, 0, 0), (0, 0, 0, 0, 0), (0, 10), (0, 10, 10, 10), (0, 0, 4), (0, 14))
+    scenarios = (
+        Scenario(2, 10, arriving(times), handler)
+        for times, handler in product(arrivals, ((), (4,)))
+    )
+    return _at_each_lag(scenarios, sampler)
+
+
+def racing_cancellations(sampler: Sampler) -> Iterator[Scenario]:
+    """The first caller gives up at the instant when its batch falls due or has been handled."""
+    first, *others = arriving((0, 2, 60))
+    scenarios = (
+        Scenario(3, 10, (first._replace(cancel_at=at), *others), handler)
+        for at, handler in ((10, ()), (10, (4,)), (14, (4,)))
+    )
+    return _at_each_lag(scenarios, sampler)
+
+
+def each_cancellation(sampler: Sampler) -> Iterator[Scenario]:
+    """Each of three callers gives up at each stage: waiting, at the deadline, and being handled."""
+    sizes, handlers = sampler.by_effort(((3,), ((),)), *[((2, 3, 4), ((), (8,)))] * 2)
+    for size, handler, place, patience in product(sizes, handlers, range(3), (1, 3, 10, 13)):
+        requests = list(arriving((0, 2, 4, 6, 60)))
+        requests[place] = requests[place]._replace(cancel_at=requests[place].at + patience)
+        yield Scenario(size, 10, tuple(requests), handler)
+        if patience == 1:
+            yield Scenario(size, 10, tuple(r._replace(id="x") for r in requests), handler)
+    yield from _several_cancellations(sampler)
+
+
+def _several_cancellations(sampler: Sampler) -> Iterator[Scenario]:
+    """Two or all of a batch give up, in each order; and whole batches do, time after time."""
+    for order in (*permutations(range(3), 2), (0, 1, 2), (2, 1, 0)):
+        requests = list(arriving((0, 0, 0, 7, 60)))
+        for at, place in enumerate(order, start=1):
+            requests[place] = requests[place]._replace(cancel_at=at)
+        yield Scenario(5, 10, tuple(requests))
+    *abandoned, last = arriving(range(0, 20 * sampler.by_effort(20, 140, 1100), 20))
+    yield Scenario(2, 10, (*(r._replace(cancel_at=r.at + 1) for r in abandoned), last))
+
+
+def large(sampler: Sampler) -> Iterator[Scenario]:
+    for size in sampler.by_effort((17, 130), (17, 65, 257, 1100), (17, 65, 257, 1100, 4200)):
+        yield Scenario(size, 10, arriving([0] * (size + 2)))
+    for batches in sampler.by_effort((16,), (16, 256), (16, 256, 1024)):
+        yield Scenario(2, 10, arriving([*[0] * 2 * batches, 5]))
+    for silence in (1500, 100_000, 4_000_000):
+        yield Scenario(3, 10, arriving([0, silence, silence + 3]))
+    backlog = sampler.by_effort(130, 1100, 11_000)
+    yield Scenario(8, 10, arriving([0] * backlog), handler_ms=(5,))
+    yield Scenario(2, 10, arriving(7 * n + n % 3 * 3 for n in range(backlog // 2)))
+
+
+def backlogs(sampler: Sampler) -> Iterator[Scenario]:
+    """Requests that pile up behind a slow handler, to a partial batch, a full one or several."""
+    piles = ([5], [5, 20], [2, 3], [2, 3, 4], [12, 24, 36], [2, 3, 4, 5, 6, 7, 8], [23], [2, 3, 24])
+    limits = [(2, 10), (4, 0), (3, 10), (4, 10), (1, 10)][: sampler.by_effort(2, 5, 5)]
+    handlers: list[tuple[float, ...]] = [(25,), (60, 5)]
+    for (size, wait), pile, handler in product(limits, piles, handlers[: sampler.by_effort(1, 2, 2)]):
+        yield Scenario(size, wait, arriving([0, 1, *pile]), handler)
+
+
+def handler_errors(sampler: Sampler) -> Iterator[Scenario]:
+    return _failing(sampler, "raises")
+
+
+def miscounts(sampler: Sampler) -> Iterator[Scenario]:
+    yield from _failing(sampler, "too few")
+    yield from _failing(sampler, "too many")
+
+
+def _failing(sampler: Sampler, how: Failure) -> Iterator[Scenario]:
+    """At once or after a while, with requests queued behind; then many times over."""
+    traffic = ([0, 40], [0, 1, 2, 3, 40], [0, 12, 13, 60], [0, 0, 0, 0, 0])
+    for size, arrivals, handler, call in product((1, 2, 3), traffic, ((), (5,), (25,)), (0, 1)):
+        if sampler.effort != "quick" or (size, call) == (2, 0):
+            yield Scenario(size, 10, arriving(arrivals), handler, failures=((call, how),))
+    # So that a permit which leaks with each failure runs out. A batcher may retry each many times.
+    for count, size in product(sampler.by_effort([3, 20], [3, 12, 140], [3, 12, 1100]), (1, 2)):
+        failures = tuple((call, how) for call in range(count))
+        yield Scenario(size, 10, arriving(range(0, 20 * (count + 2), 20)), failures=failures)
+
+
+def slow_handlers(sampler: Sampler) -> Iterator[Scenario]:
+    """Batches that leave by time or by size, with more to come while their handlers run."""
+    traffic = ([0], [0, 1], [0, 12], [0, 12, 13], [0, 1, 2, 3], [0, 1, 5, 30])
+    for arrivals, handler in product(traffic, (5, 25, 99)):
+        yield Scenario(2, 10, arriving(arrivals), (handler,))
+    first, second = arriving([0, 1])
+    for size, at in product((2, 3), (3, 12)):
+        yield Scenario(size, 10, (first._replace(cancel_at=at), second), (25,))
+        yield Scenario(size, 10, (first, second._replace(cancel_at=at)), (25,))
+
+
+def late_requests(sampler: Sampler) -> Iterator[Scenario]:
+    """Requests in the instant of closing, while closing waits for a handler, and long after."""
+    for earlier, late, handler in product(
+        ([], [0], [0, 0]), ([1], [1, 1], [3], [6, 7], [60]), ((), (5,), (25,))
+    ):
+        scenario = Scenario(2, 10, arriving([*earlier, *late]), handler, leave_at=1)
+        yield scenario
+        if late == [1] and sampler.effort != "quick":
+            yield from _at_each_lag([scenario], sampler)

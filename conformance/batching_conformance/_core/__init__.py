@@ -1,0 +1,1 @@
+"""What all contracts share: the order of rules, the search, shrinking and the results."""

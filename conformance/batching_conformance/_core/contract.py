@@ -1,0 +1,143 @@
+"""What a contract supplies to the core."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol
+
+from batching_conformance._core.abort import Abort
+from batching_conformance._core.rules import Case, Check, Part, Rule, Setting, Situation
+from batching_conformance._core.runner import Driver
+from batching_conformance._core.wire import Wire
+
+
+class Mismatch(Protocol):
+    """One way in which a run departs from the contract. Each judge has a class of its own."""
+
+    @property
+    def abort(self) -> Abort | None:
+        """The exception, crash or hang behind it, if any."""
+
+    @property
+    def ends_case(self) -> bool:
+        """Whether it leaves the rest of the case unjudged."""
+
+
+@dataclass(frozen=True)
+class Counterexample(Generic[Case]):
+    """A case, what the implementation did with it, and one `Mismatch` in that."""
+
+    case: Case
+    observed: Any
+    mismatch: Any
+
+    @property
+    def is_fatal(self) -> bool:
+        """Whether the process died or hung."""
+        return self.mismatch.abort is not None and bool(self.mismatch.abort.is_fatal)
+
+
+# Plays one more case, and gives its failure if it has one.
+Trial = Callable[[Case], Counterexample[Case] | None]
+
+
+@dataclass(frozen=True)
+class Applicability:
+    """What does not apply to one implementation, and is not held against it."""
+
+    # Each of these rules has no item. The value is the reason.
+    not_applicable: Mapping[str, str] = field(default_factory=dict)
+    # Left out besides the situations of those rules.
+    left_out: Sequence[Part] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Script:
+    """Source that plays cases and asserts their results: a preamble, and a function's body."""
+
+    imports: Sequence[str]
+    helpers: Sequence[str]
+    body: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract(Generic[Case]):
+    """Rules, a kind of case, a judge and a driver. Each contract's contract.py fills one in."""
+
+    # From rules.py and generate.py.
+    rules: Sequence[Rule[Case]]
+    searches: Sequence[Check[Case]]
+    # The search over the user's own traffic, if the contract has a use for it.
+    traffic: Check[Case] | None = None
+    # From strategies.py, as module:function. It is imported only where Hypothesis runs.
+    strategy: str
+    # The part to name when a case fails only after other cases.
+    shared_state: Part | None = None
+
+    # From events.py: the events of a case, and the case without those that a test picks out.
+    events: Callable[[Case], Iterable[Any]]
+    drop_events: Callable[[Case, Callable[[Any], bool]], Case | None]
+    # The case as it is judged under --batching-tolerance, where timing is judged at all.
+    with_tolerance: Callable[[Case, float], Case | None] | None = None
+
+    # From drivers/ and judge.py.
+    driver: Driver
+    wire: Wire[Case] | None = None
+    judge: Callable[[Case, Any], Iterator[Mismatch]]
+    # Given a function that plays a case, it finds out which rules apply to the implementation.
+    probe: Callable[[Callable[[Case], Any]], Applicability] | None = None
+
+    # From case.py: how much work a case is, counted in ``unit``.
+    weigh: Callable[[Case], int]
+    unit: str
+    # What one unit costs to play, where a call to a scheduler costs 1.
+    unit_cost: float = 1
+
+    # From simplify.py: cases to try in place of a failing one, and their order of simplicity.
+    simplify: Callable[[Counterexample[Case]], Iterable[Case]]
+    complexity: Callable[[Case], Any]
+
+    # From render.py: one sentence and a timeline; and advice, for which it may play more cases.
+    explain: Callable[[Counterexample[Case]], tuple[str, list[str]]]
+    hint: Callable[[Counterexample[Case], Trial[Case]], str] | None = None
+    # From script.py: the test to paste, given the earlier cases and the implementation's name.
+    script: Callable[[Sequence[Case], Counterexample[Case], str], Script]
+    # From storage.py.
+    to_json: Callable[[Case], Any]
+    from_json: Callable[[Any], Case]
+
+    @property
+    def foundation(self) -> Rule[Case]:
+        """The rule that is broken when even the plainest case fails."""
+        return next(rule for rule in self.rules if not rule.can_be_accepted)
+
+    def cost(self, case: Case) -> int:
+        return max(round(self.weigh(case) * self.unit_cost), 1)
+
+    def rule(self, rule_id: str) -> Rule[Case] | None:
+        return next((rule for rule in self.rules if rule.id == rule_id), None)
+
+    def situations_in(self, case: Case, among: Collection[Situation[Any]]) -> set[Situation[Any]]:
+        found: set[Situation[Any]] = {s for s in among if isinstance(s, Setting) and s.occurs(case)}
+        unseen = [s for s in among if not isinstance(s, Setting)]
+        for event in self.events(case) if unseen else ():
+            if seen := [situation for situation in unseen if situation.occurs(event)]:
+                found.update(seen)
+                unseen = [situation for situation in unseen if situation not in seen]
+            if not unseen:
+                break
+        return found
+
+    def without(self, case: Case, situations: Collection[Situation[Any]]) -> Case | None:
+        """The case without the events in these situations, or None if nothing is left of it."""
+        if any(isinstance(s, Setting) and s.occurs(case) for s in situations):
+            return None
+        tests = [s.occurs for s in situations if not isinstance(s, Setting)]
+
+        def is_unwanted(event: Any) -> bool:
+            for occurs in tests:  # noqa: SIM110 (any() takes twice as long)
+                if occurs(event):
+                    return True
+            return False
+
+        return self.drop_events(case, is_unwanted) if tests else case

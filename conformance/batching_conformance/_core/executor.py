@@ -1,0 +1,135 @@
+"""Playing cases on one implementation, and counting what that costs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from batching_conformance._core.abort import Abort, Unusable
+from batching_conformance._core.contract import Contract
+from batching_conformance._core.rules import Case
+from batching_conformance._core.runner import Runner
+from batching_conformance._real_time import monotonic
+
+# Budgets are counted in work, never in seconds, so that a busy machine finds the same cases.
+_CASE_COST = 40
+_RESTART_COST = 12_000
+_HEAVY_RESTART_COST = 500_000
+_HANG_COST = 80_000
+_FIRST_CHUNK, _LARGEST_CHUNK = 1000, 20_000
+
+
+@dataclass
+class _Chunk(Generic[Case]):
+    cases: Sequence[Case]
+    observed: list[Any] | None = None
+
+
+class Executor(Generic[Case]):
+    """Sends cases to a `Runner` and returns what was observed. It judges nothing.
+
+    The checks, the shrinker and replays all play their cases through it. ``cost`` is the work
+    done so far, against which they keep their budgets.
+    """
+
+    def __init__(self, contract: Contract[Case], runner: Runner, timeout: float) -> None:
+        self.contract, self.runner, self.timeout = contract, runner, timeout
+        self.cost = 0
+        self._restart_cost = _HEAVY_RESTART_COST if contract.driver.is_heavy else _RESTART_COST
+        self._under_way: _Chunk[Case] | None = None
+        self._sent_at = self._busy_seconds = 0.0
+        self._work_timed = 1
+
+    def play(self, cases: Sequence[Case]) -> list[Any]:
+        """One result a case, up to the first that ends the process. None is a result lost."""
+        return self._results(self._send(cases))
+
+    def play_one(self, case: Case) -> Any:
+        return self.play([case])[0]
+
+    def stream(self, cases: Iterable[Case]) -> Iterator[tuple[Case, Any]]:
+        """Each case with its result, up to the first that ends the process.
+
+        While the caller judges one chunk of results, the next is already being played.
+        """
+        previous: _Chunk[Case] = _Chunk([], [])
+        for chunk in self._chunks(cases):
+            results = self._results(previous)
+            if _ended_the_process(results):
+                break
+            following = self._send(chunk)
+            yield from zip(previous.cases, results, strict=True)
+            previous = following
+        yield from zip(previous.cases, self._results(previous), strict=False)
+
+    def restart(self) -> None:
+        """Make the next case run in a new process. Results under way are given up."""
+        self._under_way = None
+        self.runner.reset()
+        self.cost += self._restart_cost
+
+    def close(self) -> None:
+        if self._under_way is not None:
+            self.restart()
+        self.runner.close()
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """Give up sooner, while shrinking a case that is known to hang."""
+        timeout, self.timeout = self.timeout, min(self.timeout, max(self.timeout / 20, 0.2))
+        try:
+            yield
+        finally:
+            self.timeout = timeout
+
+    def _chunks(self, cases: Iterable[Case]) -> Iterator[list[Case]]:
+        """Chunks start small and double, so that an early failure wastes little."""
+        chunk: list[Case] = []
+        load, limit = 0, _FIRST_CHUNK
+        for case in cases:
+            chunk.append(case)
+            load += self.contract.cost(case) + 10
+            if load >= limit:
+                yield chunk
+                chunk, load, limit = [], 0, min(2 * limit, _LARGEST_CHUNK)
+        if chunk:
+            yield chunk
+
+    def _send(self, cases: Sequence[Case]) -> _Chunk[Case]:
+        self._receive()
+        self.runner.send(cases)
+        self._under_way, self._sent_at = _Chunk(cases), monotonic()
+        return self._under_way
+
+    def _results(self, chunk: _Chunk[Case]) -> list[Any]:
+        if chunk.observed is None:
+            self._receive()
+        assert chunk.observed is not None
+        return chunk.observed
+
+    def _receive(self) -> None:
+        chunk, self._under_way = self._under_way, None
+        if chunk is None:
+            return
+        weights = list(map(self.contract.weigh, chunk.cases))
+        chunk.observed = self.runner.receive(self._patience(weights))
+        self.cost += round(sum(weights) * self.contract.unit_cost) + _CASE_COST * len(weights)
+        last = chunk.observed[-1]
+        if not _ended_the_process(chunk.observed):
+            self._busy_seconds += monotonic() - self._sent_at
+            self._work_timed += sum(weights)
+        elif last.kind == "accident":
+            raise Unusable(f"it {last.what}, which no rule is to blame for\n{last.details}")
+        else:
+            self.cost += self._restart_cost + (_HANG_COST if last.kind == "hung" else 0)
+
+    def _patience(self, weights: list[int]) -> list[float]:
+        """Where no progress shows within a case, a large one is given time in proportion."""
+        if self.contract.driver.reports_steps and self.runner.sees_steps:
+            return [self.timeout] * len(weights)
+        seconds_per_unit = 4 * self._busy_seconds / self._work_timed
+        return [self.timeout + seconds_per_unit * weight for weight in weights]
+
+
+def _ended_the_process(results: list[Any]) -> bool:
+    return bool(results) and isinstance(results[-1], Abort) and results[-1].is_fatal

@@ -1,0 +1,56 @@
+"""Playing the cases that a report saved, exactly as they are."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from batching_conformance._core.confirmation import Reproduction
+from batching_conformance._core.diagnosis import Fault
+from batching_conformance._core.executor import Executor
+from batching_conformance._core.results import Finding, Outcome, Status
+from batching_conformance._core.rules import Aspect, Case, Rule
+from batching_conformance._core.scope import Scope
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The cases of one finding."""
+
+    rule: str
+    cases: Sequence[Any]
+    repeats: int
+
+    def fits(self, scope: Scope[Any]) -> bool:
+        """Whether the cases apply to an implementation, as a Python object does not to a program."""
+        return all(map(scope.admits, self.cases))
+
+
+def replay(
+    rule: Rule[Case],
+    all_saved: Sequence[Saved],
+    executor: Executor[Case],
+    scope: Scope[Case],
+    accepted: Collection[str],
+    write: Callable[[Fault[Case]], Finding],
+) -> Outcome:
+    """Stop at the first failure. Earlier cases are judged too, as a fault may have moved there."""
+    contract, tolerance_ms = executor.contract, scope.tolerance_ms
+    scope = scope.unbroken(tolerance_ms)
+    for other in contract.rules:
+        if other is not rule and (other.id in accepted or other.is_optional):
+            for part in other.parts:
+                if isinstance(part, Aspect):
+                    scope.leave_out(part, other.id, with_dependents=False)
+    played = work = 0
+    for saved in all_saved:
+        executor.restart()
+        cases = [case for case in map(scope.tolerant, saved.cases) if case is not None]
+        for place, (case, observed) in enumerate(executor.stream(cases * saved.repeats)):
+            played, work = played + 1, work + contract.weigh(case)
+            if observed is not None and (found := scope.judge(case, observed).found):
+                earlier = tuple(cases[: place % len(cases)])
+                finding = write(Fault(rule.id, None, Reproduction(found, earlier, saved.repeats)))
+                is_known = rule.id in accepted and not found.is_fatal
+                status: Status = "known" if is_known else "failed"
+                return Outcome(rule.id, status, [finding], cases=played, work=work)
+    return Outcome(rule.id, "passed", cases=played, work=work)

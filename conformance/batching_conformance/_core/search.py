@@ -1,0 +1,178 @@
+"""Running one check: playing its cases, and going on around each fault that turns up."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+from typing import Any, Generic
+
+from batching_conformance._core.confirmation import Trials
+from batching_conformance._core.contract import Counterexample
+from batching_conformance._core.diagnosis import Diagnosis, Fault
+from batching_conformance._core.executor import Executor
+from batching_conformance._core.rules import Case, Check, Rule
+from batching_conformance._core.sampling import Sampler
+from batching_conformance._core.scope import Scope
+
+_REMEMBERED_CASES = 200
+_MOST_HANDED_ON = 5
+# How often a fault may spoil a case although its part is left out. Each time costs a restart.
+_MOST_SPOILED, _MOST_SPOILED_IF_HEAVY = 20, 1
+
+
+@dataclass
+class Tally(Generic[Case]):
+    """What came of one check. ``faults`` are those of any rule that it was the first to meet."""
+
+    faults: list[Fault[Case]] = field(default_factory=list)
+    # The broken rules that took cases away, and whether that left any that matter to the check.
+    limited_by: set[str] = field(default_factory=set)
+    has_judged: bool = False
+    # The broken rule that made it pointless to go on, in this check or in an earlier one.
+    halted_by: str | None = None
+    # A failure that no rule accounts for. It also keeps the later checks from running.
+    error: str | None = None
+    has_run: bool = True
+    claim: str | None = None
+    cases: int = 0
+    work: int = 0
+
+
+class Search(Generic[Case]):
+    """Runs checks one after another. What a check finds broken is left out of those after it."""
+
+    def __init__(self, executor: Executor[Case], scope: Scope[Case], sampler: Sampler) -> None:
+        self._executor, self._scope, self._sampler = executor, scope, sampler
+        self._contract = executor.contract
+        self.diagnosis = Diagnosis(Trials(executor, scope))
+        self._recent: deque[Case] = deque(maxlen=_REMEMBERED_CASES)
+        self._checked: set[str] = set()
+        # Cases that showed the aspect of a rule whose turn has not come yet.
+        self._handed_on: dict[str, list[Case]] = defaultdict(list)
+        self._spoiled = 0
+        self._halted_by: str | None = None
+
+    def run(self, check: Check[Case], tally: Tally[Case]) -> None:
+        """Fill in ``tally``, which keeps what was found even if this raises `Unusable`."""
+        self._checked.add(check.id)
+        sampler = self._sampler_for(check)
+        cases = chain(self._handed_on.pop(check.id, ()), _cases_of(check, sampler))
+        while self._halted_by is None and self._has_parts_left(check):
+            unjudged: deque[Case] = deque()
+            seen = self._next_failure(check, cases, unjudged, tally)
+            if seen is None:
+                break
+            if not self._go_around(check, seen, tally):
+                unjudged.popleft()
+            # The failing case is tried again, since a second fault may hide behind the first.
+            cases = chain(unjudged, cases)
+        self._scope.note_checked(check.id)
+        tally.halted_by = self._halted_by
+        if isinstance(check, Rule):
+            tally.limited_by.update(filter(None, map(self._scope.cause, check.parts)))
+        if check.claim is not None and self._halted_by is None:
+            tally.claim = check.claim(sampler)
+
+    def hidden_fault(self, rule: Rule[Case]) -> Counterexample[Case] | None:
+        """A failure that involves ``rule``, among the cases that other rules took from it."""
+        scope = self._scope.unbroken(self._scope.tolerance_ms)
+        trials, beyond = Trials(self._executor, scope), scope.beyond(rule)
+        fitted = (
+            scope.fit(case, beyond, set()) for case in _cases_of(rule, self._sampler_for(rule))
+        )
+        failures = filter(None, (trials.once(case) for case in fitted if case is not None))
+        for seen in islice(failures, _MOST_SPOILED):
+            if seen.is_fatal or set(rule.parts).intersection(scope.aspects_of(seen)):
+                return seen
+            shrunk = trials.shrink(seen, trials.once)
+            if set(rule.parts).intersection(scope.situations_of(shrunk.case)):
+                return shrunk
+        return None
+
+    def _sampler_for(self, check: Check[Case]) -> Sampler:
+        beyond = self._scope.beyond(check)
+
+        def observe(case: Case) -> Any:
+            fitted = self._scope.fit(case, beyond, set())
+            return None if fitted is None else self._executor.play_one(fitted)
+
+        return replace(
+            self._sampler, stream=check.id, observe=observe, avoid=beyond, counts=Counter()
+        )
+
+    def _has_parts_left(self, check: Check[Case]) -> bool:
+        if not isinstance(check, Rule) or not check.parts:
+            return True
+        return not all(map(self._scope.cause, check.parts))
+
+    def _next_failure(
+        self, check: Check[Case], cases: Iterator[Case], unjudged: deque[Case], tally: Tally[Case]
+    ) -> Counterexample[Case] | None:
+        """At a failure, ``unjudged`` holds its case and all others that were taken from ``cases``."""
+        beyond = self._scope.beyond(check)
+        own = check.situations if isinstance(check, Rule) else []
+
+        def fitted() -> Iterator[Case]:
+            for case in cases:
+                if (rest := self._scope.fit(case, beyond, tally.limited_by)) is not None:
+                    unjudged.append(case)
+                    yield rest
+
+        for case, observed in self._executor.stream(fitted()):
+            if observed is None:
+                unjudged.rotate(-1)  # Its result was lost in a crash, so it goes to the back.
+                self._recent.append(case)
+                continue
+            tally.cases += 1
+            tally.work += self._contract.weigh(case)
+            found, cut_short_by = self._scope.judge(case, observed)
+            if found and not self._hand_on(found):
+                return found
+            if cut_short_by:
+                tally.limited_by.add(cut_short_by)
+            elif not tally.has_judged:
+                tally.has_judged = not own or bool(self._contract.situations_in(case, own))
+            unjudged.popleft()
+            self._recent.append(case)
+        return None
+
+    def _hand_on(self, found: Counterexample[Case]) -> bool:
+        """Leave a mismatch to the later rule whose aspect it shows, if it spoils nothing else."""
+        aspects = self._scope.aspects_of(found)
+        if found.mismatch.ends_case or not aspects:
+            return False
+        rule = self._scope.rule_of(aspects[0])
+        if rule.id in self._checked:
+            return False
+        if len(self._handed_on[rule.id]) < _MOST_HANDED_ON:
+            self._handed_on[rule.id].append(found.case)
+        return True
+
+    def _go_around(
+        self, check: Check[Case], seen: Counterexample[Case], tally: Tally[Case]
+    ) -> bool:
+        """Leave out the part behind a failure. False if that does not keep the failure away."""
+        known = set(self.diagnosis.faults)
+        fault = self.diagnosis.explain(seen, tuple(self._recent), check)
+        if fault.rule not in known:
+            tally.faults.append(fault)
+        if fault.part is None:
+            self._halted_by = fault.rule
+            return False
+        if self._scope.cause(fault.part) is not None:
+            tally.limited_by.add(fault.rule)
+            self._spoiled += 1
+            most = _MOST_SPOILED_IF_HEAVY if self._contract.driver.is_heavy else _MOST_SPOILED
+            if seen.is_fatal or self._spoiled > most:
+                self._halted_by = fault.rule
+            return False
+        rule = self._scope.rule_of(fault.part)
+        # A crash or a hang is expensive, so don't look for the rule's other ways to cause one.
+        for part in rule.parts if seen.is_fatal or rule.is_optional else [fault.part]:
+            self._scope.leave_out(part, fault.rule)
+        return True
+
+
+def _cases_of(check: Check[Case], sampler: Sampler) -> Iterator[Case]:
+    yield from (example.case for example in check.examples)
+    yield from check.generate(sampler)

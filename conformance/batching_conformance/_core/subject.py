@@ -1,0 +1,42 @@
+"""An implementation to check, as the user named it."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from batching_conformance._core.contract import Contract
+from batching_conformance._core.wire import Wire
+from batching_conformance._registry import KINDS, Kind
+
+
+def contract_of(kind: Kind) -> Contract[Any]:
+    """Import a contract, which is left until it is needed."""
+    module, _, name = kind.contract.partition(":")
+    contract: Contract[Any] = getattr(import_module(module), name)
+    return contract
+
+
+@dataclass(frozen=True)
+class Subject:
+    """``name`` is what the user called it; ``target`` is its import string or its command."""
+
+    kind_name: str
+    name: str
+    target: str
+    is_program: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.kind_name]
+
+    @property
+    def contract(self) -> Contract[Any]:
+        return contract_of(self.kind)
+
+    @property
+    def wire(self) -> Wire[Any] | None:
+        return self.contract.wire if self.is_program else None
+
+    @property
+    def node_id(self) -> str:
+        return f"{self.kind.node_prefix}::{self.name}"

@@ -1,1 +1,0 @@
-"""What all contracts share: searching, shrinking, diagnosis and known failures."""

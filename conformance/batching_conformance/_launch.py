@@ -1,0 +1,92 @@
+"""Putting a gate together: a contract, a way to run the implementation, and sources of cases."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from batching_conformance._core.abort import Unusable
+from batching_conformance._core.executor import Executor
+from batching_conformance._core.gate import Gate, Terms
+from batching_conformance._core.runner import Runner
+from batching_conformance._core.sampling import Arrival, Sampler
+from batching_conformance._core.subject import Subject, contract_of
+from batching_conformance._registry import KINDS
+from batching_conformance._reports.findings import FindingWriter
+from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions
+from batching_conformance._runners.draws import Draws
+from batching_conformance._runners.in_process import InProcess
+from batching_conformance._runners.program import Program
+from batching_conformance._runners.worker import Worker
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """What holds for all the implementations of a run."""
+
+    effort: str = "gate"
+    seed: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    tolerance_ms: float | None = None
+    in_process: bool = False
+    traffic: Sequence[Arrival] = ()
+
+
+class Launcher:
+    """Makes the gates of one run. Closing it ends every process that they started.
+
+    ``folder`` is where relative names start. ``tick`` is called often while a gate waits.
+    """
+
+    def __init__(
+        self, settings: RunSettings, folder: str, tick: Callable[[], object] = tuple
+    ) -> None:
+        self._settings = settings
+        self._conditions = Conditions(folder, settings.timeout, tick)
+        self._resources = contextlib.ExitStack()
+        self._draws: dict[str, Draws] = {}
+
+    def gate(self, subject: Subject, terms: Terms) -> Gate[Any]:
+        settings = self._settings
+        sampler = Sampler(
+            settings.effort,
+            settings.seed,
+            settings.traffic,
+            settings.tolerance_ms,
+            drawn=lambda: self.begin_drawing(subject).cases(),
+        )
+        executor = Executor(subject.contract, self._runner(subject), settings.timeout)
+        write = cache(FindingWriter(subject, settings.timeout))
+        gate = Gate(subject, executor, sampler, terms, write)
+        self._resources.callback(gate.close)
+        return gate
+
+    def begin_drawing(self, subject: Subject) -> Draws:
+        """Start Hypothesis. If this is called early, its cases are ready when they are needed."""
+        strategy = subject.contract.strategy
+        if strategy not in self._draws:
+            self._draws[strategy] = Draws(strategy, self._settings.effort, self._settings.seed)
+            self._resources.callback(self._draws[strategy].close)
+        return self._draws[strategy]
+
+    def subjects_in(self, program: Subject) -> list[Subject]:
+        """Ask a program which contracts it speaks. Raises `Unusable`."""
+        with contextlib.closing(Program(program.target, None, self._conditions)) as runner:
+            runner.start()
+        spoken = [kind for name, kind in KINDS.items() if name in runner.contracts]
+        if known := [kind.name for kind in spoken if contract_of(kind).wire]:
+            return [replace(program, kind_name=name) for name in known]
+        raise Unusable(
+            f"the program offers the contracts {runner.contracts}; "
+            'it needs "scheduler" or "simulator"'
+        )
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _runner(self, subject: Subject) -> Runner:
+        if subject.is_program:
+            return Program(subject.target, subject.wire, self._conditions)
+        runner = InProcess if self._settings.in_process else Worker
+        return runner(subject.target, subject.contract.driver, self._conditions)

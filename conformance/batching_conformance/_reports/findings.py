@@ -1,0 +1,68 @@
+"""Writing a diagnosed failure down for its reader."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from batching_conformance._core.confirmation import Reproduction
+from batching_conformance._core.diagnosis import Fault
+from batching_conformance._core.results import Finding
+from batching_conformance._core.subject import Subject
+from batching_conformance._core.wire import Wire
+from batching_conformance._reports.reproducer import write_test
+from batching_conformance._runners.command import split_command
+from batching_conformance._text import count, one_line
+
+_LONGEST_PIPED_LINE = 2000
+
+
+@dataclass(frozen=True)
+class FindingWriter:
+    """Turns a fault of one implementation into text, a test to paste and cases to save."""
+
+    subject: Subject
+    timeout: float
+
+    def __call__(self, fault: Fault[Any]) -> Finding:
+        contract, reproduction = self.subject.contract, fault.reproduction
+        rule = contract.rule(fault.rule)
+        assert rule is not None
+        explanation, timeline = contract.explain(reproduction.found)
+        cases = (*reproduction.earlier, reproduction.found.case)
+        return Finding(
+            rule=rule.id,
+            sentence=rule.sentence,
+            explanation=explanation,
+            timeline="\n".join(timeline),
+            details="\n".join(filter(None, [*self._details(reproduction), fault.hint])),
+            reproducer=write_test(self.subject, rule.id, reproduction, self.timeout),
+            cases=list(map(contract.to_json, cases)),
+            repeats=reproduction.repeats,
+        )
+
+    def _details(self, reproduction: Reproduction[Any]) -> list[str]:
+        abort = reproduction.found.mismatch.abort
+        details = [abort.details if abort else ""]
+        if reproduction.earlier:
+            earlier = count(len(reproduction.earlier), "earlier case")
+            details.append(f"It passes alone, and fails after {earlier} in the same process.")
+        if reproduction.repeats > 1:
+            details.append(
+                "It does not fail every time: look for randomness, threads or shared state."
+            )
+        if self.subject.wire is not None:
+            details += self._pipe(self.subject.wire, reproduction)
+        return details
+
+    def _pipe(self, wire: Wire[Any], reproduction: Reproduction[Any]) -> list[str]:
+        messages = list(map(wire.message, (*reproduction.earlier, reproduction.found.case)))
+        if sum(map(len, messages)) > _LONGEST_PIPED_LINE:
+            return ["The message is too long to show here; the test sends it."]
+        command = one_line(shlex.join(split_command(self.subject.target)))
+        # printf, because some shells' echo would undo the backslashes in JSON.
+        return [
+            "Pipe this into the program:",
+            f"  printf '%s\\n' {shlex.join(messages)} | {command}",
+            "The reply should be:",
+            f"  {wire.right_reply(reproduction.found.case)}",
+        ]

@@ -1,0 +1,1 @@
+"""Clocks, threads and locks that the kit steers in place of the real ones."""

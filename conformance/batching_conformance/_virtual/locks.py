@@ -1,0 +1,77 @@
+"""The lock that stands in for ``threading.Lock``.
+
+``RLock``, ``Condition``, ``Event``, ``Semaphore``, ``Timer``, queues and futures are all written in
+Python on top of it, so they follow.
+"""
+
+import _thread
+from collections import deque
+from functools import partial
+from typing import Any
+
+from batching_conformance._virtual.world import Member, current
+
+
+class Lock:
+    """Wraps a real lock, so it still works for a thread in real time, and after the run."""
+
+    __slots__ = ("__weakref__", "_real", "_waiters")
+
+    def __init__(self, real: Any = None) -> None:
+        self._real: Any = real or _thread.allocate_lock()
+        self._waiters: deque[Member] | None = None
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        me = current()
+        if me is None:
+            return bool(self._real.acquire(blocking, timeout))
+        if me.tracer is not None and blocking:
+            me.tracer.before_lock(me)
+        me.world.note_operation(me)
+        if self._real.acquire(False):
+            return True
+        if not blocking or timeout == 0:
+            return False
+        if timeout < 0 and timeout != -1:
+            raise ValueError("timeout value must be a non-negative number")
+        return self._wait(me, None if timeout == -1 else timeout)
+
+    def release(self) -> None:
+        if not self._waiters:
+            self._real.release()
+        elif current() is None:
+            self._waiters[0].world.post(partial(Lock.release, self))
+        else:
+            # Straight to the first in line, or a thread that polls would always take it back.
+            first = self._waiters.popleft()
+            first.world.wake(first)
+
+    def locked(self) -> bool:
+        return bool(self._real.locked())
+
+    __enter__ = acquire
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.release()
+
+    def _at_fork_reinit(self) -> None:
+        self._real._at_fork_reinit()
+        self._waiters = None
+
+    def _wait(self, me: Member, timeout: float | None) -> bool:
+        if self._waiters is None:
+            self._waiters = deque()
+        waiters = self._waiters
+        waiters.append(me)
+        try:
+            me.world.wait(me, timeout)
+        except BaseException:
+            if me in waiters:
+                waiters.remove(me)
+            else:
+                self.release()
+            raise
+        if me not in waiters:
+            return True
+        waiters.remove(me)
+        return False

@@ -1,0 +1,249 @@
+"""Every place where the standard library is patched for virtual time.
+
+Some of these names are private. They are all in this file, and the tests try each of them on every
+supported version of Python.
+"""
+
+import _thread
+import asyncio
+import concurrent.futures.thread
+import logging
+import multiprocessing.process
+import queue
+import selectors
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from types import ModuleType
+from typing import Any, Protocol
+
+from batching_conformance._virtual.files import is_own_file
+from batching_conformance._virtual.locks import Lock
+from batching_conformance._virtual.rebind import Rebinder
+from batching_conformance._virtual.stand_ins import REPLACEMENTS, Steering, real_sleep
+from batching_conformance._virtual.world import MEMBERS, Member, current
+
+_PythonRLock: Any = threading._PyRLock  # type: ignore[attr-defined]
+_PythonSimpleQueue: Any = queue._PySimpleQueue  # type: ignore[attr-defined]
+# The same object up to Python 3.12, and a function and a class after that.
+_LOCK_MAKERS = {_thread.allocate_lock, threading.Lock}
+_REBINDER = Rebinder(
+    *REPLACEMENTS,
+    *((maker, Lock) for maker in _LOCK_MAKERS),
+    (_thread.RLock, _PythonRLock),
+    (queue.SimpleQueue, _PythonSimpleQueue),
+)
+_POOL_STATE = ("_work_queue", "_idle_semaphore", "_threads", "_shutdown_lock")
+
+
+class Observer(Protocol):
+    """Who hears of what the patches see."""
+
+    def adopt(self, thread: threading.Thread) -> Member: ...
+
+    def note_error(self, error: BaseException) -> None: ...
+
+    def note_pool(self, pool: ThreadPoolExecutor) -> None: ...
+
+    def note_outside(self, what: str, *, is_certain: bool) -> None: ...
+
+
+class _VirtualClocks(Steering):
+    def monotonic_ns(self, real_ns: int) -> int:
+        if (me := current()) is None:
+            return real_ns
+        me.world.note_operation(me)
+        return me.world.clock.read()
+
+    def sleep(self, seconds: float) -> None:
+        if (me := current()) is None or not seconds >= 0:
+            real_sleep(seconds)  # which also raises the usual error for a wrong argument
+        else:
+            me.world.wait(me, seconds)
+
+
+@contextmanager
+def patched(observer: Observer) -> Iterator[None]:
+    methods: list[tuple[type, str, Callable[..., Any]]] = [
+        (threading.Thread, "start", partial(_start, observer)),
+        (threading.Thread, "join", _join),
+        (selectors.DefaultSelector, "select", partial(_select, observer)),
+        (asyncio.BaseEventLoop, "call_at", _call_at),
+        (ThreadPoolExecutor, "submit", partial(_submit, observer)),
+        (multiprocessing.process.BaseProcess, "start", partial(_start_process, observer)),
+    ]
+    with ExitStack() as stack:
+        stack.enter_context(_REBINDER.applied())
+        stack.enter_context(_VirtualClocks().in_charge())
+        for owner, name, replacement in methods:
+            stack.enter_context(_replaced(owner, name, _for_members(owner, name, replacement)))
+        for module in (concurrent.futures.thread, logging):
+            stack.enter_context(existing_locks_wrapped(module))
+        yield
+
+
+def _for_members(owner: type, name: str, replacement: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that calls ``replacement(me, real, ...)``, but only in threads that take turns."""
+    real = getattr(owner, name)
+
+    def method(*args: Any, **kwargs: Any) -> Any:
+        me = current()
+        return real(*args, **kwargs) if me is None else replacement(me, real, *args, **kwargs)
+
+    return method
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, value: object) -> Iterator[None]:
+    was_own, before = name in vars(owner), getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if was_own:
+            setattr(owner, name, before)
+        else:
+            delattr(owner, name)
+
+
+@contextmanager
+def existing_locks_wrapped(module: ModuleType) -> Iterator[None]:
+    """Replace the real locks that a module, its classes or its own objects hold already.
+
+    A thread that blocked on one of those would keep its turn, and nobody could release the lock.
+    """
+    owners = [module, *filter(_is_own_object, vars(module).values())]
+    wrappers: dict[int, object] = {}
+    with ExitStack() as stack:
+        for owner in owners:
+            for name, value in list(vars(owner).items()):
+                if type(value) is _thread.LockType:
+                    wrapper = wrappers.setdefault(id(value), Lock(value))
+                elif type(value) is _thread.RLock:
+                    wrapper = wrappers.setdefault(id(value), _PythonRLock())
+                else:
+                    continue
+                stack.enter_context(_replaced(owner, name, wrapper))
+        yield
+
+
+def _is_own_object(value: object) -> bool:
+    kind = value if issubclass(type(value), type) else type(value)
+    module = sys.modules.get(getattr(kind, "__module__", ""))
+    is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    has_attributes = bool(type(value).__dictoffset__) and not is_frozen
+    return has_attributes and is_own_file(getattr(module, "__file__", None) or "<built-in>")
+
+
+def _start(observer: Observer, me: Member, real: Any, thread: threading.Thread) -> None:
+    if thread.ident is not None:
+        real(thread)  # It raises the error for starting twice.
+    member, run = observer.adopt(thread), thread.run
+
+    def run_in_turns() -> None:
+        nonlocal run
+        try:
+            member.world.begin(member)
+            run()
+        except SystemExit:
+            pass
+        except BaseException as error:
+            observer.note_error(error)
+        finally:
+            del run, vars(thread)["run"]
+            member.world.end(member)
+
+    # A thread that cannot be ended must not keep the interpreter from exiting.
+    thread.daemon = True
+    vars(thread)["run"] = run_in_turns
+    # Starting waits for the new thread to come alive, which has to happen in real time.
+    del MEMBERS[_thread.get_ident()]
+    try:
+        real(thread)
+    finally:
+        MEMBERS[_thread.get_ident()] = me
+    me.world.admit(member)
+
+
+def _join(me: Member, real: Any, thread: threading.Thread, timeout: float | None = None) -> None:
+    other = next((member for member in me.world.members if member.thread is thread), None)
+    if other is None or other is me:
+        real(thread, timeout)
+        return
+    other.joiners.append(me)
+    try:
+        me.world.wait(me, timeout and max(timeout, 0))
+    finally:
+        other.joiners.remove(me)
+
+
+def _select(
+    observer: Observer, me: Member, real: Any, selector: Any, timeout: float | None = None
+) -> Any:
+    world = me.world
+    # An event loop always watches one socket of its own, through which other threads wake it.
+    has_sockets = len(selector.get_map()) > 1
+    if has_sockets:
+        observer.note_outside("waits for real I/O", is_certain=False)
+    elif len(world.members) == 1:
+        world.wait(me, timeout)
+        return []
+    if timeout == 0 or not real(selector, 0):
+        world.selecting[me] = partial(real, selector, 0)
+        try:
+            world.wait(me, timeout)
+        finally:
+            del world.selecting[me]
+    else:
+        world.note_operation(me)
+    return real(selector, 0)
+
+
+def _call_at(me: Member, real: Any, loop: Any, when: float, *args: Any, **kwargs: Any) -> Any:
+    handle = real(loop, when, *args, **kwargs)
+    me.world.clock.add_loop_timer(when)
+    return handle
+
+
+def _submit(
+    observer: Observer, me: Member, real: Any, pool: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    observer.note_pool(pool)
+    return real(pool, *args, **kwargs)
+
+
+def _start_process(observer: Observer, me: Member, real: Any, process: object) -> None:
+    observer.note_outside("starts a process", is_certain=True)
+    real(process)
+
+
+@contextmanager
+def pool_borrowed(pool: Any) -> Iterator[set[threading.Thread]]:
+    """Give a pool new threads and a new queue for one case. Yields the set of those threads.
+
+    A module-level pool outlives the case, whose threads are ended. It must not count on them later.
+    """
+    fresh = (_PythonSimpleQueue(), threading.Semaphore(0), set[threading.Thread](), Lock())
+    with ExitStack() as stack:
+        for name, value in zip(_POOL_STATE, fresh, strict=True):
+            stack.enter_context(_replaced(pool, name, value))
+        yield pool._threads
+
+
+def entry_point(thread: threading.Thread) -> Any:
+    """The function that a thread runs, before it has started."""
+    target = getattr(thread, "_target", None) or getattr(thread, "function", None) or thread.run
+    while isinstance(target, partial):
+        target = target.func
+    return getattr(target, "__func__", target)
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    """A stock loop that waits in a selector, on Windows too."""
+    loop = asyncio.SelectorEventLoop()
+    # It would fire timers this much early, which is 15.6 ms on Windows before Python 3.13.
+    loop._clock_resolution = 1e-9  # type: ignore[attr-defined]
+    return loop

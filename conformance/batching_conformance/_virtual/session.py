@@ -1,0 +1,202 @@
+"""Virtual time as a driver sees it: a session that spans cases, and an episode for each case."""
+
+import _thread
+import logging
+import math
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from batching_conformance._core.collector import collector_paused
+from batching_conformance._virtual import patches
+from batching_conformance._virtual.clock import EPOCH, Clock
+from batching_conformance._virtual.files import own_line
+from batching_conformance._virtual.holds import Hold, Holder
+from batching_conformance._virtual.stand_ins import calendar_at, require_real_clocks
+from batching_conformance._virtual.watchdog import watching
+from batching_conformance._virtual.world import MEMBERS, Member, World, current
+
+# A thread that outlives its case may be shared by all instances, and needed again. But once so many
+# cases have each left one behind that runs the same function, it belongs to one instance.
+_CASES_TO_TELL = 12
+
+
+class KitThread(threading.Thread):
+    """A thread of the kit's, such as a caller. Its name is for the user to read."""
+
+
+@dataclass
+class Episode:
+    """What virtual time saw during one case."""
+
+    world: World
+    holder: Holder | None = None
+    # The threads that the case started, each with the function that it runs.
+    started: dict[Member, object] = field(default_factory=dict)
+    errors: list[BaseException] = field(default_factory=list)
+    # Something that virtual time cannot follow, and whether the case surely depended on it.
+    outside: str | None = None
+    is_surely_outside: bool = False
+    # Whether a thread that is older than the case ran during it.
+    used_older_thread: bool = False
+    pools: dict[int, set[threading.Thread]] = field(default_factory=dict)
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+    def waiting_threads(self) -> list[str]:
+        """Where each thread of the case is now."""
+        frames = sys._current_frames()
+        return [
+            f"{member.name} waits at {own_line(frames.get(member.thread.ident or 0))}"
+            for member in self.world.members
+            if member in self.started
+        ]
+
+
+class Session:
+    """Patches the process, and keeps the threads that outlive a case.
+
+    The worker has one session for its whole life, from before it imports the implementation.
+    """
+
+    active: ClassVar["Session | None"] = None
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._episode: Episode | None = None
+        self._leftovers: dict[Member, object] = {}
+        self._cases_that_left: Counter[object] = Counter()
+        self._expelled: str | None = None
+        self._is_between_cases = False
+
+    @contextmanager
+    def episode(
+        self, slack: int, on_switch: Callable[[], None], holds: Sequence[Hold] | None = None
+    ) -> Iterator[Episode]:
+        """One case. With ``holds``, even none, its threads are traced."""
+        world = self._world
+        if len(world.members) == 1:
+            world.forget_timers()
+            world.clock.rewind()
+        world.clock.restart(slack, pollers=len(world.members) - 1)
+        episode = self._episode = Episode(world, outside=self._expelled)
+
+        def note_switch() -> None:
+            on_switch()
+            if world.running not in episode.started and world.running is not world.main:
+                episode.used_older_thread = True
+
+        world.on_switch, self._is_between_cases = note_switch, False
+        if holds is not None:
+            world.tracer = episode.holder = Holder(world, holds)
+            episode.holder.follow(world.main)
+        try:
+            with episode.cleanup, collector_paused():
+                try:
+                    yield episode
+                finally:
+                    self._end(episode)
+        finally:
+            self._episode, self._is_between_cases = None, True
+
+    def adopt(self, thread: threading.Thread) -> Member:
+        function = patches.entry_point(thread)
+        started = self._episode.started if self._episode else {}
+        name = thread.name
+        if not isinstance(thread, KitThread):
+            number = 1 + sum(not isinstance(member.thread, KitThread) for member in started)
+            kind = "thread" if self._episode else "module thread"
+            number = number if self._episode else len(self._world.members)
+            name = f"{kind} {number} ({getattr(function, '__name__', 'run')})"
+        member = Member(self._world, thread, name)
+        started[member] = getattr(function, "__code__", type(function))
+        return member
+
+    def note_error(self, error: BaseException) -> None:
+        if self._episode is not None:
+            self._episode.errors.append(error)
+
+    def note_pool(self, pool: ThreadPoolExecutor) -> None:
+        episode = self._episode
+        if episode is not None and id(pool) not in episode.pools:
+            episode.pools[id(pool)] = episode.cleanup.enter_context(patches.pool_borrowed(pool))
+
+    def note_outside(self, what: str, *, is_certain: bool) -> None:
+        """Say that the calling thread does something that virtual time cannot follow."""
+        episode, me = self._episode, current()
+        if episode is None or episode.is_surely_outside or (episode.outside and not is_certain):
+            return
+        name = me.name if me else f"the thread {threading.current_thread().name!r}"
+        episode.outside = f"{name} {what}, at {own_line(sys._getframe())}"
+        episode.is_surely_outside = is_certain
+
+    def on_stall(self) -> None:
+        """Called by the watchdog. The thread that blocks, or one that it may wait for, goes free."""
+        world, episode, stalled = self._world, self._episode, self._world.running
+        if self._is_between_cases or world.is_idle or (stalled is world.main and not world.ready):
+            return
+        frame = sys._current_frames().get(stalled.thread.ident or 0)
+        what = f"{stalled.name} blocks in real time, at {own_line(frame)}"
+        freed = world.ready[0] if stalled is world.main else stalled
+        if episode is not None and freed in episode.started:
+            episode.outside, episode.is_surely_outside = what, True
+        else:
+            # It came with the import, as a metrics server does, and may never matter.
+            self._expelled = what
+        world.expel(freed)
+        if freed is stalled:
+            world.hand_on()
+
+    def close(self) -> None:
+        self._kill(self._world.members[1:])
+
+    def _end(self, episode: Episode) -> None:
+        world = self._world
+        world.limit_ns, world.on_switch, world.tracer = math.inf, tuple, None
+        if episode.holder is not None:
+            episode.holder.stop()
+        pooled = {thread for threads in episode.pools.values() for thread in threads}
+        alive = [member for member in world.members if member in episode.started]
+        doomed = [m for m in alive if isinstance(m.thread, KitThread) or m.thread in pooled]
+        left = {member: episode.started[member] for member in alive if member not in doomed}
+        self._cases_that_left.update(set(left.values()))
+        self._leftovers |= left
+        for member, function in list(self._leftovers.items()):
+            if member not in world.members:
+                del self._leftovers[member]
+            elif self._cases_that_left[function] > _CASES_TO_TELL:
+                doomed.append(member)
+        self._kill(doomed)
+
+    def _kill(self, members: list[Member]) -> None:
+        # A pool logs it as a critical error when one of its threads is ended.
+        logger = logging.getLogger("concurrent.futures")
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            self._world.kill(members)
+        finally:
+            logger.disabled = was_disabled
+
+
+@contextmanager
+def virtual_time() -> Iterator[Session]:
+    """The session that is under way, or else a new one that lasts as long as the block."""
+    if Session.active is not None:
+        yield Session.active
+        return
+    require_real_clocks()
+    with calendar_at(EPOCH, tick=False) as calendar:
+        world = World(Clock(calendar))
+        session = Session(world)
+        with watching(world, session.on_stall), patches.patched(session):
+            Session.active, MEMBERS[_thread.get_ident()] = session, world.main
+            try:
+                yield session
+            finally:
+                session.close()
+                Session.active = None
+                MEMBERS.clear()

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Gate the schedulers of vLLM and transformers: run.sh VENV [PYTEST ARGUMENTS...]
+# The first run creates VENV and installs gigabytes into it.
+# Expect transformers to fail: transformers_hang.py shows why.
+set -euo pipefail
+
+if [ $# -eq 0 ] || [[ $1 == -* ]]; then
+  echo "usage: $0 VENV [PYTEST ARGUMENTS...]" >&2
+  exit 2
+fi
+venv=$1
+shift
+here=$(cd "$(dirname "$0")" && pwd)
+
+[ -x "$venv/bin/python" ] || python3 -m venv "$venv"
+# Most of what vLLM depends on is left out on purpose, so pip need not warn of it.
+install() { "$venv/bin/python" -m pip install --quiet --no-warn-conflicts "$@"; }
+install -r "$here/requirements.txt"
+install "$here/../../.."
+install --no-deps -r "$here/requirements-no-deps.txt"
+
+exec "$venv/bin/python" -m pytest --batching-only \
+  --batching-engine="$here/vllm_adapter.py:adapter" \
+  --batching-engine="$here/vllm_adapter.py:async_adapter" \
+  --batching-engine="$here/transformers_adapter.py:adapter" \
+  "$@"
