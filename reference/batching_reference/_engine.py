@@ -30,8 +30,9 @@ class ContinuousBatcher:
     """Continuous batching with a token budget, chunked prefill and a paged KV cache.
 
     Each step serves the running requests, oldest first, and then admits waiting ones in arrival
-    order. When the cache is full, the newest running request is pre-empted: it gives up its
-    blocks, goes to the head of the queue, and is computed again when it is readmitted.
+    order, each once its whole prompt fits the free blocks. When the cache is full, the newest
+    running request is pre-empted: it gives up its blocks, goes to the head of the queue, and is
+    computed again when it is readmitted.
 
     ``model(rows)`` gives the next token of each row. Either limit may be None, for no limit.
     """
@@ -116,9 +117,11 @@ class ContinuousBatcher:
             return chunks  # Admitting now would hand the freed blocks straight back.
         while budget and self._waiting and len(self._running) < self._max_batch_size:
             request = self._waiting[0]
-            size = _next_chunk(request, budget)
-            if not self._allocate(request, size):
+            # With room for one chunk only, it would be admitted and pre-empted over and over.
+            if self._blocks_in_use + self._blocks_for(len(request.tokens)) > self._max_blocks:
                 break
+            size = _next_chunk(request, budget)
+            self._allocate(request, size)
             self._running.append(self._waiting.popleft())
             chunks[request] = size
             budget -= size

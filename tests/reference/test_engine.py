@@ -38,6 +38,15 @@ def test_the_newest_request_is_preempted_and_computed_again():
     assert model.calls == [[("a", 0, 4), ("b", 0, 4)], [("a", 4, 1)], [("b", 0, 5)]]
 
 
+def test_a_request_waits_until_its_whole_prompt_fits():
+    engine = ContinuousBatcher(model := Recorder(), 2, max_step_tokens=4, kv_tokens=8)
+    engine.add("a", [1], 2)
+    engine.add("b", [2] * 6, 1)
+    for _ in range(4):
+        engine.step()
+    assert model.calls == [[("a", 0, 1)], [("a", 1, 1)], [("b", 0, 4)], [("b", 4, 2)]]
+
+
 def test_token_zero_ends_a_request():
     engine = ContinuousBatcher(lambda rows: [0] * len(rows), 1)
     engine.add("a", [1], 9)
