@@ -6,6 +6,8 @@ import numbers
 
 def require_count(name: str, value: object, *, minimum: int) -> int:
     """Return ``value`` as an int, if it is an integer of at least ``minimum``."""
+    if type(value) is int and value >= minimum:
+        return value
     if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if int(value) < minimum:

@@ -55,4 +55,5 @@ class BatchScheduler(Generic[Id]):
         return batch
 
     def _read_clock(self) -> float:
-        return require_finite("the result of now_ms()", self._now_ms())
+        now = self._now_ms()
+        return now if type(now) is int else require_finite("the result of now_ms()", now)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol
 
 from batching_conformance._core.abort import Abort
-from batching_conformance._core.rules import Case, Check, Part, Rule, Setting, Situation
+from batching_conformance._core.rules import Case, Check, Part, Rule, Setting, Situation, any_of
 from batching_conformance._core.runner import Driver
 from batching_conformance._core.wire import Wire
 
@@ -130,14 +130,10 @@ class Contract(Generic[Case]):
 
     def without(self, case: Case, situations: Collection[Situation[Any]]) -> Case | None:
         """The case without the events in these situations, or None if nothing is left of it."""
-        if any(isinstance(s, Setting) and s.occurs(case) for s in situations):
-            return None
-        tests = [s.occurs for s in situations if not isinstance(s, Setting)]
-
-        def is_unwanted(event: Any) -> bool:
-            for occurs in tests:  # noqa: SIM110 (any() takes twice as long)
-                if occurs(event):
-                    return True
-            return False
-
-        return self.drop_events(case, is_unwanted) if tests else case
+        tests = []
+        for situation in situations:
+            if not isinstance(situation, Setting):
+                tests.append(situation.occurs)
+            elif situation.occurs(case):
+                return None
+        return self.drop_events(case, any_of(tests)) if tests else case

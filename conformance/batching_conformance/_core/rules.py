@@ -104,6 +104,18 @@ def all_of(*generators: Callable[[Sampler], Iterable[Case]]) -> Callable[[Sample
     return generate
 
 
+def any_of(tests: Sequence[Callable[[T], object]]) -> Callable[[T], bool]:
+    """One test of an event from several."""
+
+    def passes_any(event: T) -> bool:
+        for test in tests:  # noqa: SIM110 (any() takes twice as long)
+            if test(event):
+                return True
+        return False
+
+    return passes_any
+
+
 def drawn_by_hypothesis(sampler: Sampler) -> Iterable[Any]:
     return sampler.drawn()
 

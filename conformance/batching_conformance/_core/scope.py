@@ -73,8 +73,10 @@ class Scope(Generic[Case]):
     ) -> Case | None:
         """The case without what is left out. Broken rules that took from it join ``limited_by``."""
         whole = self._without(case, beyond)
+        if whole is None or not self._causes:
+            return whole
         broken = _situations(self._causes)
-        if whole is None or not broken:
+        if not broken:
             return whole
         rest = self._without(whole, [*beyond, *broken])
         if rest != whole:
@@ -123,7 +125,9 @@ class Scope(Generic[Case]):
 
     def _without(self, case: Case, situations: Collection[Situation[Any]]) -> Case | None:
         rest = self.tolerant(case)
-        return None if rest is None else self._contract.without(rest, situations)
+        if rest is None or not situations:
+            return rest
+        return self._contract.without(rest, situations)
 
     def _excuse(self, mismatch: Any) -> Aspect[Any] | None:
         for aspect in _aspects([*self._inapplicable, *self._causes]):

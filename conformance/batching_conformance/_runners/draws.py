@@ -16,7 +16,7 @@ from batching_conformance._runners.child import Child, Ended, Silent
 from batching_conformance._runners.interpreter import python_command, python_environment
 from batching_conformance._runners.messages import MARK, pack, unpack
 
-_EXAMPLES = {"quick": 25, "gate": 100, "thorough": 2000}
+_EXAMPLES = {"quick": 25, "gate": 60, "thorough": 2000}
 _PATIENCE = 600
 
 

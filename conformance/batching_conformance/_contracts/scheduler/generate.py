@@ -16,7 +16,7 @@ from batching_conformance._contracts.scheduler.case import (
 )
 from batching_conformance._contracts.scheduler.events import Event, Walk, slack
 from batching_conformance._contracts.scheduler.ids import CATALOGUE, TWINS
-from batching_conformance._core.rules import Setting
+from batching_conformance._core.rules import Setting, any_of
 from batching_conformance._core.sampling import Choices, Sampler
 from batching_conformance._text import plain_ids
 
@@ -101,9 +101,7 @@ class Composer:
         avoid: Sequence[Any] = (),
     ) -> None:
         self._empty, self._tick, self._tolerance_ms = empty, tick, tolerance_ms
-        self._unwanted = [
-            situation.occurs for situation in avoid if not isinstance(situation, Setting)
-        ]
+        self._is_unwanted = any_of([one.occurs for one in avoid if not isinstance(one, Setting)])
         self._walk, self._now = Walk(empty), empty.start_ms
         # Each scheduler's latest first arrival. It is kept after the batch has left, so that a
         # stale deadline is aimed at too.
@@ -125,7 +123,7 @@ class Composer:
         if move != "stay":
             at = max(at, as_reading(self._aim(move, self._walk.schedulers[on])))
         event = self._walk.next((at, method, argument, on))
-        if event.is_left_free or any(occurs(event) for occurs in self._unwanted):
+        if event.is_left_free or self._is_unwanted(event):
             return
         if method == ADD and not event.pending:
             self._oldest[on] = at

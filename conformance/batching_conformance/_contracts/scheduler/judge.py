@@ -88,7 +88,9 @@ def expected_results(trace: Trace) -> list[list[Id] | None]:
     def clock() -> float:
         return now
 
-    schedulers = [BatchScheduler[Id](size, wait, clock) for size, wait in trace.limits]
+    schedulers: list[BatchScheduler[Id]] = [
+        BatchScheduler(size, wait, clock) for size, wait in trace.limits
+    ]
     results: list[list[Id] | None] = []
     for now, method, argument, on in spell_out(trace):  # noqa: B007 (the clock reads it)
         if method == ADD:
