@@ -8,7 +8,15 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
-    "reference/batching_reference": {"batching_reference", "matplotlib"},
+    "reference/batching_reference": {
+        "batching_reference",
+        "charset_normalizer",
+        "matplotlib",
+        "pyarrow",
+        "scipy",
+        "tqdm",
+        "xopen",
+    },
     "conformance/batching_conformance": {
         "batching_reference",
         "batching_conformance",

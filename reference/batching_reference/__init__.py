@@ -1,4 +1,4 @@
-"""Reference implementations of request batching, on the standard library alone."""
+"""Reference implementations of request batching. Importing it loads the standard library alone."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -12,27 +12,43 @@ from batching_reference._timeline import SimulationResult
 __all__ = [
     "AsyncBatcher",
     "BatchScheduler",
+    "Configuration",
     "ContinuousBatcher",
     "FakeClock",
+    "Fit",
+    "Forecast",
     "RequestResult",
     "SimulationResult",
     "Trace",
     "TraceError",
     "continuous_batching_sim",
+    "find_configuration",
+    "fit_step_costs",
     "read_trace",
     "simulate_requests",
+    "simulate_trace",
 ]
 
-# These bring in asyncio or the file parsers, which most programs have no use for.
+# These bring in asyncio, the file parsers or the planner, which most programs have no use for.
 _LOADED_ON_USE = {
     "AsyncBatcher": "_async_batcher",
+    "Configuration": "_planning.configuration",
+    "Fit": "_planning.fit",
+    "Forecast": "_planning.forecast",
     "Trace": "_traces.model",
     "TraceError": "_traces.errors",
+    "find_configuration": "_planning.search",
+    "fit_step_costs": "_planning.fit",
     "read_trace": "_traces.reader",
+    "simulate_trace": "_planning.forecast",
 }
 
 if TYPE_CHECKING:
     from batching_reference._async_batcher import AsyncBatcher
+    from batching_reference._planning.configuration import Configuration
+    from batching_reference._planning.fit import Fit, fit_step_costs
+    from batching_reference._planning.forecast import Forecast, simulate_trace
+    from batching_reference._planning.search import find_configuration
     from batching_reference._traces.errors import TraceError
     from batching_reference._traces.model import Trace
     from batching_reference._traces.reader import read_trace

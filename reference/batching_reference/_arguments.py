@@ -18,7 +18,7 @@ def require_count(name: str, value: object, *, minimum: int) -> int:
 def require_finite(name: str, value: float, *, minimum: float = -math.inf) -> float:
     """Return ``value`` unchanged, if it is a finite number of at least ``minimum``."""
     kind = type(value)
-    # The abstract class is slow to ask, and the two usual types need no asking.
+    # Checking against numbers.Real is slow, so float and int are let through first.
     if kind not in (float, int) and (kind is bool or not issubclass(kind, numbers.Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
     # Not math.isfinite, which overflows on a very large int.

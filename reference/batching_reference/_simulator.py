@@ -45,18 +45,18 @@ def simulate_requests(
     order = arrival_order(arrivals)
     timeline = _simulate(arrivals, tokens, order, max_batch_size, time_per_token)
     return [
-        request_result(ids[index], timeline, position, time_per_token)
+        request_result(ids[index], timeline, position, timeline.starts[position] + time_per_token)
         for index, position in enumerate(positions_in(order))
     ]
 
 
 def request_result(
-    request_id: object, timeline: Timeline, position: int, time_per_token: float
+    request_id: object, timeline: Timeline, position: int, first_token: float
 ) -> RequestResult:
     """Describe the request that arrived ``position``-th."""
     arrival, tokens = timeline.arrivals[position], timeline.tokens[position]
     start, finish = timeline.starts[position], timeline.finishes[position]
-    queue_time, ttft = start - arrival, start + time_per_token - arrival
+    queue_time, ttft = start - arrival, first_token - arrival
     return RequestResult(
         request_id, arrival, tokens, start, finish, queue_time, ttft, finish - arrival
     )

@@ -34,7 +34,7 @@ class Timeline:
         self.tokens = tokens
         self.starts = new_column()
         self.finishes = new_column()
-        # A step too small to move the clock leaves only this to tell who finished first.
+        # The order of completion. Times cannot tell it when a step is too small to move the clock.
         self.finish_steps = new_column()
 
     def waits_until(self, moments: Iterable[float]) -> Iterator[float]:
@@ -44,7 +44,7 @@ class Timeline:
     def result(self, *, settle_ties: bool = True) -> SimulationResult:
         """Return the six values.
 
-        Without ``settle_ties``, a mean that is all but halfway may be rounded to the other side.
+        Without ``settle_ties``, a mean at a rounding tie may differ in its last digit.
         """
         total_tokens = sum(self.tokens)
         total_time = max(self.finishes, default=0) or 1
@@ -63,7 +63,7 @@ class Timeline:
         if not count:
             return 0
         mean = sum(self.waits_until(moments)) / count
-        # The order of a sum moves it by less than this, so there is rarely a reason to sort.
+        # Adding in another order moves the mean by less than this. Sort only if that could show.
         doubt = mean * count * 2 * sys.float_info.epsilon
         if settle_ties and round(mean - doubt, DECIMALS) != round(mean + doubt, DECIMALS):
             order = sorted(range(count), key=self.finish_steps.__getitem__)

@@ -22,7 +22,7 @@ def split_requests(requests: Iterable[Request]) -> tuple[list[object], list[floa
     try:
         ids, arrivals, tokens = (list(map(itemgetter(key), requests)) for key in _KEYS)
     except (LookupError, TypeError):
-        _blame_incomplete_request(requests)
+        _name_incomplete_request(requests)
         raise
     if not _are_plainly_valid(arrivals, tokens):
         arrivals = [
@@ -59,7 +59,7 @@ def _are_plainly_valid(arrivals: Sequence[float], tokens: Sequence[int]) -> bool
         return False
 
 
-def _blame_incomplete_request(requests: Sequence[object]) -> None:
+def _name_incomplete_request(requests: Sequence[object]) -> None:
     for index, request in enumerate(requests):
         if not isinstance(request, Mapping):
             raise TypeError(f"requests[{index}] must be a dict, not {request!r}") from None

@@ -1,17 +1,16 @@
 """The command line."""
 
 import argparse
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from batching_reference._cli.plot import PLOT_FORMATS, format_of
+from batching_reference._cli import values
+from batching_reference._planning.configuration import ENGINE_OPTIONS, STEP_COSTS
 from batching_reference._traces.errors import printable
 from batching_reference._traces.model import CHOICES
 
 STANDARD_STREAM = "-"
-_MAX_DURATION = 1e9
 
 _USAGE = """%(prog)s TRACE [options]
            --max-batch-size N[,N...]
@@ -20,14 +19,16 @@ _DESCRIPTION = """\
 Show what a trace of LLM requests would look
 like under continuous batching: throughput,
 queue time, time to first token (TTFT), latency
-and slot utilisation."""
+and slot utilisation. Or find the batch size,
+the replicas or the rate that meets a target."""
 _EPILOG = """\
 formats, recognised by their content:
-  arrival_time (seconds) and num_tokens as CSV,
-  JSON or JSON Lines; the traces of Azure,
-  BurstGPT, LLMServingSim, Mooncake,
-  Qwen-Bailian and Vidur; and the result of
-  vllm bench serve --save-detailed
+  arrival_time (seconds), num_tokens and perhaps
+  prompt_tokens, as CSV, JSON, JSON Lines or
+  Parquet; the traces of Azure, BurstGPT,
+  LLMServingSim, Mooncake, Qwen-Bailian,
+  Splitwise-sim and Vidur; and the results of
+  AIPerf, GuideLLM and vllm bench serve
 
 examples:
   %(prog)s trace.csv \\
@@ -36,8 +37,13 @@ examples:
   %(prog)s trace.csv --static --plot a.png \\
     --max-batch-size 16,64 --time-per-token 0.025
 
+  %(prog)s trace.csv --fit recorded.json \\
+    --max-step-tokens 2048 --kv-tokens 41408 \\
+    --target ttft.p99=0.5 --find max-batch-size
+
 exit status:
-  0 done, 1 a bad file, 2 a bad command line"""
+  0 done, 1 a bad file, 2 a bad command line,
+  3 --find found nothing"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -59,21 +65,51 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         "trace",
         metavar="TRACE",
         nargs="?",
-        help="a file of requests, gzipped or not; - or nothing for standard input",
+        help="a file of requests, compressed or not; - or nothing for standard input",
     )
     _add_server_options(parser)
+    _add_engine_options(parser)
+    _add_question_options(parser)
     _add_output_options(parser)
     _add_reading_options(parser)
     args = parser.parse_args(argv)
+    if mistake := next(_mistakes(args), None):
+        parser.error(mistake)
     if args.trace is None:
-        if sys.stdin is None or sys.stdin.isatty():
-            parser.error("name a TRACE, or pipe one in")
         args.trace = STANDARD_STREAM
-    if args.max_wait_ms is not None and not args.static:
-        parser.error("--max-wait-ms needs --static: continuous batching never waits")
-    if args.json and args.requests_csv == STANDARD_STREAM:
-        parser.error("--json and --requests-csv - cannot both have standard output")
     return args
+
+
+def flag(name: str) -> str:
+    """Return the option that sets a field of a configuration."""
+    return "--" + name.replace("_", "-")
+
+
+def _mistakes(args: argparse.Namespace) -> Iterator[str]:
+    """Yield what is wrong with the options together."""
+    given = {name for name, value in vars(args).items() if value is not None}
+    if args.max_batch_size is None and args.fit is None and args.find != "max-batch-size":
+        yield "--max-batch-size is required, unless --find max-batch-size looks for it"
+    if args.time_per_token is None and args.fit is None:
+        yield "--time-per-token is required, unless --fit takes it from a recording"
+    if args.trace is None and (sys.stdin is None or sys.stdin.isatty()):
+        yield "name a TRACE, or pipe one in"
+    if args.max_wait_ms is not None and not args.static:
+        yield "--max-wait-ms needs --static: continuous batching never waits"
+    if args.json and args.requests_csv == STANDARD_STREAM:
+        yield "--json and --requests-csv - cannot both have standard output"
+    for name in STEP_COSTS:
+        if name in given and "fit" in given:
+            yield f"--fit takes the place of {flag(name)}; give only one of them"
+    for name in ("fit", *ENGINE_OPTIONS):
+        if name in given and args.static:
+            yield f"--static has no model of prompts and memory, so it cannot go with {flag(name)}"
+    if args.fit_replicas and args.fit is None:
+        yield "--fit-replicas needs --fit"
+    if args.find and not args.target:
+        yield "--find needs a --target, such as ttft.p99=0.5"
+    if args.find and (args.static or len(set(args.max_batch_size or ())) > 1):
+        yield "--find gives one run, so it cannot go with --static or with several batch sizes"
 
 
 def _add_server_options(parser: argparse.ArgumentParser) -> None:
@@ -81,17 +117,22 @@ def _add_server_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-batch-size",
         metavar="N[,N...]",
-        type=_batch_sizes,
+        type=values.counts,
         action="extend",
-        required=True,
         help="how many requests run at once; give several sizes to compare them",
     )
     add(
         "--time-per-token",
         metavar="SECONDS",
-        type=_duration,
-        required=True,
+        type=values.duration,
         help="the time of one decode step, which gives each running request a token",
+    )
+    add(
+        "--replicas",
+        metavar="N",
+        type=values.count,
+        default=1,
+        help="deal the requests in turn to N such servers (default: 1)",
     )
     add(
         "--static",
@@ -101,8 +142,75 @@ def _add_server_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-wait-ms",
         metavar="MS",
-        type=_duration,
+        type=values.duration,
         help="how long a static batch may wait to fill up (default: 0)",
+    )
+
+
+def _add_engine_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("prompts and memory, left out without these").add_argument
+    add(
+        "--max-step-tokens",
+        metavar="N",
+        type=values.count,
+        help="how many tokens a step computes; longer prompts are split (default: no limit)",
+    )
+    add(
+        "--kv-tokens",
+        metavar="N",
+        type=values.cache_size,
+        help="how many tokens a replica's KV cache holds, in blocks of 16 (default: no limit)",
+    )
+    add(
+        "--prefill-time-per-token",
+        metavar="SECONDS",
+        type=values.duration,
+        help="what each prompt token that a step computes adds to its time",
+    )
+    add(
+        "--context-time-per-token",
+        metavar="SECONDS",
+        type=values.duration,
+        help="what each token of context in the batch adds to a step's time",
+    )
+    add(
+        "--fit",
+        metavar="RECORDING",
+        help="take the three times per token from a recorded run on a server with these limits "
+        "(needs pytest-batching[fit])",
+    )
+    add(
+        "--fit-replicas",
+        metavar="N",
+        type=values.count,
+        help="how many replicas served the recording (default: --replicas)",
+    )
+
+
+def _add_question_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the question").add_argument
+    add(
+        "--rate",
+        metavar="X",
+        type=values.rate,
+        default=1.0,
+        help="make the requests arrive X times as fast (default: 1)",
+    )
+    add(
+        "--target",
+        metavar="FIGURE=SECONDS",
+        type=values.target,
+        action="append",
+        default=[],
+        help="an upper limit, like ttft.p99=0.5, on the mean, median or p99 of queue_time, ttft, "
+        "latency or tpot (time per output token); repeatable",
+    )
+    add(
+        "--find",
+        metavar="OPTION",
+        choices=["max-batch-size", "replicas", "rate"],
+        help="find the smallest max-batch-size, the fewest replicas or the highest rate that "
+        "meets the targets",
     )
 
 
@@ -117,15 +225,17 @@ def _add_output_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--plot",
         metavar="FILE",
-        type=_plot_file,
+        type=values.plot_file,
         help="draw the comparison as .png, .svg or .pdf (needs pytest-batching[plot])",
     )
 
 
 def _add_reading_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading, where the content does not tell").add_argument
-    add("--time-column", metavar="NAME", help="the column or key of the arrival times")
-    add("--tokens-column", metavar="NAME", help="the column or key of the output tokens")
+    add("--time-column", metavar="NAME", help="the column of the arrival times; a.b is nested")
+    add("--tokens-column", metavar="NAME", help="the column of the output tokens")
+    add("--prompt-column", metavar="NAME", help="the column of the prompt lengths")
+    add("--run", metavar="N", type=values.count, help="which of a file's runs to read, from 1")
     add("--time-unit", choices=CHOICES["time_unit"], help="the unit of times that are numbers")
     add(
         "--origin",
@@ -138,32 +248,3 @@ def _add_reading_options(parser: argparse.ArgumentParser) -> None:
         choices=CHOICES["date_order"],
         help="whether 01/02/2024 has the day or the month first",
     )
-
-
-def _batch_sizes(text: str) -> list[int]:
-    sizes = text.split(",")
-    # No leading zeros, or 1,024 would pass for the sizes 1 and 24.
-    if not all(re.fullmatch(r"\s*[1-9][0-9]{0,17}\s*", size) for size in sizes):
-        raise argparse.ArgumentTypeError(
-            f"expected whole numbers of at least 1, like 64 or 16,64,1024, not {text!r}"
-        )
-    return [int(size) for size in sizes]
-
-
-def _duration(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"expected a number with no unit, like 0.025, not {text!r}"
-        ) from None
-    if not 0 <= value <= _MAX_DURATION:
-        raise argparse.ArgumentTypeError(f"must be from 0 to {_MAX_DURATION:.0e}, not {text!r}")
-    return value
-
-
-def _plot_file(text: str) -> str:
-    if format_of(text) not in PLOT_FORMATS:
-        endings = ", ".join(f".{name}" for name in PLOT_FORMATS)
-        raise argparse.ArgumentTypeError(f"the name must end in one of {endings}, not {text!r}")
-    return text

@@ -1,31 +1,31 @@
 """The steps of the command, from its arguments to its exit status."""
 
-import os
 import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
-from itertools import islice
+from dataclasses import replace
 
-from batching_reference._cli import files, plot, report
+from batching_reference._cli import files, inputs, plot, requests_csv, sentences
 from batching_reference._cli.arguments import STANDARD_STREAM, parse_arguments
 from batching_reference._cli.errors import CommandError
-from batching_reference._cli.progress import Progress
-from batching_reference._cli.runs import Configuration, Run, Traffic, summarise
-from batching_reference._simulator import RequestResult
+from batching_reference._cli.findings import Findings
+from batching_reference._cli.json_report import as_json
+from batching_reference._cli.progress import progress
+from batching_reference._cli.text_report import as_text
+from batching_reference._extras import MissingExtra, require_extra
+from batching_reference._planning.configuration import ENGINE_OPTIONS, Configuration
+from batching_reference._planning.fit import Fit
+from batching_reference._planning.forecast import Forecast, summarise
+from batching_reference._planning.search import Search
+from batching_reference._planning.traffic import PlanningError, Traffic
 from batching_reference._traces.errors import TraceError, printable
-from batching_reference._traces.model import Options, Trace
-from batching_reference._traces.reader import blocks_of, blocks_of_file, read_blocks
 
+_FOUND_NOTHING = 3
 # What a shell reports for a process that these signals ended.
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
-
-_CSV_HEADER = ",".join(["batching", "max_batch_size", "row", *RequestResult._fields[1:]]) + "\n"
-_CSV_ROWS_PER_WRITE = 10_000
-_MAX_TITLE_NAME = 70
 
 _Write = Callable[[str], object]
 
@@ -34,133 +34,130 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run ``batching-sim``, and return its exit status."""
     args = parse_arguments(argv)
     try:
-        _run(args)
-    except (TraceError, CommandError) as error:
-        return _fail(str(error))
+        return _run(args)
+    except (TraceError, PlanningError, MissingExtra, CommandError) as error:
+        _tell("error", str(error))
     except MemoryError:
-        return _fail(f"{_name_of_trace(args)}: there is not enough memory for this trace")
+        _tell("error", f"{inputs.name_of(args.trace)}: there is not enough memory for this trace")
     except BrokenPipeError:
         return _BROKEN_PIPE
     except KeyboardInterrupt:
         return _INTERRUPTED
-    return 0
-
-
-def _fail(message: str) -> int:
-    print(f"batching-sim: error: {printable(message)}", file=sys.stderr)
     return 1
 
 
-def _run(args: Namespace) -> None:
+def _tell(kind: str, message: str) -> None:
+    if sys.stderr is not None:  # print() would take None for standard output.
+        print(f"batching-sim: {kind}: {printable(message)}", file=sys.stderr)
+
+
+def _run(args: Namespace) -> int:
     _refuse_clashes(args)
+    # What can fail for a mistyped folder or a missing library comes before the long work.
     if args.plot:
-        plot.require_matplotlib()
+        require_extra("plot", "--plot")
+    if args.fit is not None:
+        require_extra("fit", "--fit")
     with ExitStack() as stack:
-        progress = Progress()
-        stack.callback(progress.clear)
-        # Opened first, so that a mistyped folder does not cost a long simulation.
-        image = stack.enter_context(files.replacing(args.plot)) if args.plot else None
-        write_rows = stack.enter_context(_open_csv(args.requests_csv, progress))
-        trace = _read(args, progress)
-        runs = list(_simulate(trace, _configurations(args), write_rows, progress))
+        image = stack.enter_context(files.output_file(args.plot)) if args.plot else None
+        write_rows = stack.enter_context(_open_csv(args.requests_csv))
+        findings, traffic = _investigate(args, write_rows)
         if image:
-            progress.show("drawing")
-            with files.writing(args.plot):
-                image.write(plot.draw(runs, _title(args, trace, runs), plot.format_of(args.plot)))
+            with progress("drawing", "plot", 1), files.writing(args.plot):
+                image.write(plot.draw(findings, traffic, plot.format_of(args.plot)))
                 image.flush()
-    if args.requests_csv != STANDARD_STREAM:
-        files.print_out(_report(args, trace, runs))
+    if args.json:
+        files.print_out(as_json(findings))
+    elif args.requests_csv != STANDARD_STREAM:
+        # A file or a pipe has no right edge.
+        width = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns
+        files.print_out(as_text(findings, width))
+    elif findings.searched:
+        _tell("note", sentences.describe_answer(findings))
+    for warning in findings.warnings:
+        _tell("warning", warning)
+    return _FOUND_NOTHING if findings.found_nothing else 0
 
 
 def _refuse_clashes(args: Namespace) -> None:
+    sources = {"the recording": args.fit, "the trace": args.trace}
+    taken = {role: sys.stdin if path == STANDARD_STREAM else path for role, path in sources.items()}
     outputs = {"--requests-csv": args.requests_csv, "--plot": args.plot}
     files.refuse_clashes(
-        {
-            "standard output": sys.stdout,
-            "the trace": sys.stdin if args.trace == STANDARD_STREAM else args.trace,
-        },
+        {"standard output": sys.stdout, **taken},
         {option: path for option, path in outputs.items() if path not in (None, STANDARD_STREAM)},
     )
 
 
 @contextmanager
-def _open_csv(path: str | None, progress: Progress) -> Iterator[_Write | None]:
-    def print_rows(text: str) -> None:
-        progress.clear()
-        files.print_out(text)
-
+def _open_csv(path: str | None) -> Iterator[_Write | None]:
     if path is None:
         yield None
     elif path == STANDARD_STREAM:
-        yield print_rows
+        yield files.print_out
     else:
-        with files.replacing(path) as file:
+        with files.output_file(path) as file:
             yield lambda text: file.write(text.encode())
 
 
-def _read(args: Namespace, progress: Progress) -> Trace:
-    blocks: Iterator[bytes]
-    if args.trace != STANDARD_STREAM:
-        blocks, status = blocks_of_file(args.trace), files.status_of(args.trace)
-    elif sys.stdin is not None:
-        blocks, status = blocks_of(sys.stdin.buffer), files.status_of(sys.stdin)
+def _investigate(args: Namespace, write_rows: _Write | None) -> tuple[Findings, Traffic]:
+    trace = inputs.read_trace(args)
+    warnings = [f"{inputs.name_of(args.trace)}: {warning}" for warning in trace.warnings]
+    fit = inputs.fit_recording(args, trace, warnings) if args.fit is not None else None
+    configurations = _configurations(args, fit)
+    traffic = Traffic(trace, configurations[0])
+    warnings += sentences.traffic_warnings(traffic, configurations[0])
+    # Of two limits on one figure, the lower counts.
+    targets = {
+        name: min(limit for other, limit in args.target if other == name) for name, _ in args.target
+    }
+    searched = args.find and args.find.replace("-", "_")
+    if searched:
+        with progress("searching", "run") as advance:
+            search = Search(traffic, configurations[0], searched, targets, advance)
+            configurations = [search.run().configuration]
+    findings = Findings(
+        name=inputs.name_of(args.trace),
+        trace=trace,
+        runs=_simulate(traffic, configurations, write_rows),
+        targets=targets,
+        searched=searched,
+        recording_name=inputs.name_of(args.fit or ""),
+        fit=fit,
+        warnings=warnings,
+    )
+    return findings, traffic
+
+
+def _configurations(args: Namespace, fit: Fit | None) -> list[Configuration]:
+    if fit:
+        server = fit.configuration
     else:
-        raise CommandError("standard input is closed")
-    options = Options(**{option.name: getattr(args, option.name) for option in fields(Options)})
-    watched = progress.watch(blocks, status.st_size if status else 0)
-    return read_blocks(watched, _name_of_trace(args), options)
-
-
-def _configurations(args: Namespace) -> list[Configuration]:
+        engine = {name: getattr(args, name) for name in ENGINE_OPTIONS}
+        server = Configuration(1, args.time_per_token, **engine)
+    server = replace(server, replicas=args.replicas, rate=args.rate)
+    sizes = dict.fromkeys(args.max_batch_size or [server.max_batch_size])
     waits = [None, args.max_wait_ms or 0.0] if args.static else [None]
-    sizes = dict.fromkeys(args.max_batch_size)
-    return [Configuration(size, args.time_per_token, wait) for size in sizes for wait in waits]
+    return [
+        replace(server, max_batch_size=size, max_wait_ms=wait) for size in sizes for wait in waits
+    ]
 
 
 def _simulate(
-    trace: Trace,
-    configurations: Sequence[Configuration],
-    write_rows: _Write | None,
-    progress: Progress,
-) -> Iterator[Run]:
-    traffic = Traffic(trace)
+    traffic: Traffic, configurations: Sequence[Configuration], write_rows: _Write | None
+) -> list[Forecast]:
     if write_rows:
-        write_rows(_CSV_HEADER)
-    for number, configuration in enumerate(configurations, start=1):
-        progress.show(f"simulating: run {number} of {len(configurations)}")
-        timeline = traffic.simulate(configuration)
-        yield summarise(timeline, configuration)
-        if write_rows:
-            progress.show(f"writing: run {number} of {len(configurations)}")
-            results = traffic.request_results(timeline, configuration.time_per_token)
-            _write_results(write_rows, configuration, results)
-        del timeline  # Or two would be in memory while the next is made.
-
-
-def _write_results(
-    write: _Write, configuration: Configuration, results: Iterator[RequestResult]
-) -> None:
-    # No cell comes from the trace's text, so there is nothing to quote and no formula to defuse.
-    start = f"{configuration.batching},{configuration.max_batch_size}"
-    template = start + ",%d,%r,%d" + ",%.6f" * 5 + "\n"
-    while rows := [template % result for result in islice(results, _CSV_ROWS_PER_WRITE)]:
-        write("".join(rows))
-
-
-def _report(args: Namespace, trace: Trace, runs: Sequence[Run]) -> str:
-    if args.json:
-        return report.as_json(_name_of_trace(args), trace, runs)
-    # A file or a pipe has no right edge.
-    width = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns
-    return report.as_text(_name_of_trace(args), trace, runs, width)
-
-
-def _title(args: Namespace, trace: Trace, runs: Sequence[Run]) -> str:
-    name = printable(os.path.basename(_name_of_trace(args)))[:_MAX_TITLE_NAME]
-    return (
-        f"{report.describe_requests(name, trace)}\n{report.describe_server(runs[-1].configuration)}"
-    )
-
-
-def _name_of_trace(args: Namespace) -> str:
-    return "<stdin>" if args.trace == STANDARD_STREAM else str(args.trace)
+        write_rows(requests_csv.header(configurations[0]))
+    runs = []
+    # Rows that go to the terminal would run into the progress line.
+    is_shown = write_rows is not files.print_out
+    with progress("simulating", "run", len(configurations), is_shown=is_shown) as advance:
+        for configuration in configurations:
+            outcome = traffic.play(configuration)
+            runs.append(summarise(traffic, outcome))
+            if write_rows:
+                for text in requests_csv.rows(traffic, outcome):
+                    write_rows(text)
+            del outcome  # Or two would be in memory while the next is made.
+            advance()
+    return runs

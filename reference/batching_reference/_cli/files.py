@@ -1,8 +1,6 @@
-"""Write results without ever damaging a file that exists."""
+"""The command's outputs: none may overwrite an input, and a failure names the file."""
 
-import errno
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -10,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any, BinaryIO
 
 from batching_reference._cli.errors import CommandError
+from batching_reference._files import replacing
 
 Identity = tuple[int, int] | str | None
 
@@ -40,7 +39,7 @@ def _identity(file: str | IO[Any] | None) -> Identity:
 
 @contextmanager
 def writing(name: str) -> Iterator[None]:
-    """Blame any failure of the system on the output ``name``, unless its reader just left."""
+    """Report an OSError as a failure to write ``name``. A closed pipe is no failure."""
     try:
         yield
     except BrokenPipeError:
@@ -50,34 +49,10 @@ def writing(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of ``path`` only if the block succeeds."""
-    status = status_of(path)
-    with writing(path):
-        if not os.path.basename(path) or (status and not stat.S_ISREG(status.st_mode)):
-            # A pipe or a device has to stay what it is, and a folder is refused here.
-            with open(path, "wb") as file:
-                yield file
-        else:
-            with _draft_of(os.path.realpath(path)) as file:
-                yield file
-
-
-@contextmanager
-def _draft_of(path: str) -> Iterator[BinaryIO]:
-    exists = os.path.exists(path)
-    if exists and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = os.path.join(os.path.dirname(path), f".batching-sim-{os.urandom(6).hex()}")
-    try:
-        with open(draft, "xb") as file:
-            if exists:
-                shutil.copymode(path, draft)
-            yield file
-        os.replace(draft, path)
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)
+def output_file(path: str) -> Iterator[BinaryIO]:
+    """Open a file that is replaced only if the block succeeds."""
+    with writing(path), replacing(path) as file:
+        yield file
 
 
 def print_out(text: str) -> None:

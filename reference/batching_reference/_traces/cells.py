@@ -12,11 +12,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from operator import sub, truediv
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from batching_reference._traces.model import DateOrder, DecimalMark
 
 MAX_TOKENS = 10**15
+NO_VALUE = frozenset(["", "null", "NULL", "None", "nan", "NaN", "NaT", "NA", "N/A", "#N/A"])
 
 _Value = TypeVar("_Value")
 _MICROSECOND = timedelta(microseconds=1)
@@ -77,7 +78,7 @@ def parse_tokens(cells: Sequence[str], decimal: DecimalMark) -> "array[int]":
     """Return whole numbers from 0 to ``MAX_TOKENS``."""
     with suppress(ValueError):
         values = list(map(int, cells))
-        if min(values) >= 0 and max(values) <= MAX_TOKENS:
+        if values and min(values) >= 0 and max(values) <= MAX_TOKENS:
             return array("q", values)
     return array("q", _each(cells, lambda cell: _tokens(cell, decimal)))
 
@@ -90,6 +91,21 @@ def parse_dates(cells: Sequence[str], order: DateOrder | None, zoned: bool) -> "
     except (ValueError, TypeError):
         elapsed = _each(cells, lambda cell: _since(epoch, _date(cell, order)))
     return array("d", list(map(truediv, elapsed, repeat(_MICROSECOND))))
+
+
+def parse_with_gaps(
+    parse: Callable[[Sequence[str], Any], "array[float]"], cells: Sequence[str], style: Any
+) -> "array[float]":
+    """Return what ``parse`` does, but NaN for a cell that says that it has no value."""
+    filled = [index for index, cell in enumerate(cells) if cell.strip() not in NO_VALUE]
+    try:
+        values = parse([cells[index] for index in filled], style)
+    except BadCell as bad:
+        raise BadCell(filled[bad.index], str(bad)) from None
+    column = array("d", [math.nan]) * len(cells)
+    for index, value in zip(filled, values, strict=True):
+        column[index] = value
+    return column
 
 
 def is_date(cell: str) -> bool:

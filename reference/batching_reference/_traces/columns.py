@@ -1,22 +1,18 @@
 """Turn a table's cells into numbers, without guessing how the file writes them.
 
-``1,250`` and ``01/02/2024`` each have two meanings. So the file is read in every style that it
+``1,250`` and ``01/02/2024`` each have two meanings. So a column is read in every style that it
 might have, and a style drops out at the first cell that it cannot explain. If the styles that are
 left at the end disagree, the file is ambiguous.
 """
 
 from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cache
-from itertools import combinations, product
-from operator import eq
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 from batching_reference._traces import cells
 from batching_reference._traces.errors import Problem, quote
-from batching_reference._traces.model import Chunk, DateOrder, DecimalMark, Options, Table
+from batching_reference._traces.model import Chunk, Options, Role, Table
 
 _AMBIGUOUS_NUMBER = (
     "is ambiguous: its mark may set off decimals or thousands; "
@@ -27,143 +23,133 @@ _AMBIGUOUS_DATE = (
     "say which with --date-order dmy or --date-order mdy"
 )
 
+# A decimal mark, or the order of a date, or None for dates that show their order.
+_Style = str | None
+_Parser = Callable[[Sequence[str], Any], "array[Any]"]
 
-class _Style(NamedTuple):
-    decimal: DecimalMark
-    date_order: DateOrder | None
 
+class _Column:
+    """The values of one column, in each of its one or two possible styles."""
 
-@dataclass(slots=True)
-class Columns:
-    """Times, in the file's unit or as the microseconds of dates, and token counts."""
+    def __init__(self, role: Role, table: Table, parse: _Parser, styles: Sequence[_Style]) -> None:
+        self._role, self._table, self._parse = role, table, parse
+        # The styles share one array for as long as they agree.
+        self.values: dict[_Style, array[Any]] = dict.fromkeys(styles, parse([], styles[0]))
+        self.failures: dict[_Style, Problem] = {}
+        self.dispute: Problem | None = None
+        self.has_comma = False
+        self._rows_read = 0
 
-    times: "array[float]" = field(default_factory=lambda: array("d"))
-    tokens: "array[int]" = field(default_factory=lambda: array("q"))
+    def add(self, chunk: Chunk) -> None:
+        readings = self._read(chunk)
+        self.values = {style: self.values[style] for style in readings}
+        if len(readings) == 2 and not self.dispute:
+            self._look_for_dispute(chunk, *readings.values())
+        for style, reading in readings.items():
+            self.values[style] += reading
+            if not self.dispute:
+                break
+        self._rows_read += len(chunk.cells[self._role])
 
-    def extend(self, other: "Columns") -> None:
-        self.times += other.times
-        self.tokens += other.tokens
+    def _read(self, chunk: Chunk) -> dict[_Style, "array[Any]"]:
+        texts, readings = chunk.cells[self._role], {}
+        joined = "".join(texts) if len(self.values) > 1 else ""
+        self.has_comma |= "," in joined
+        for style in self.values:
+            try:
+                readings[style] = self._parse(texts, style)
+            except cells.BadCell as bad:
+                self.failures[style] = self._blame(chunk, bad.index, str(bad))
+            else:
+                if joined.isdigit():  # Both styles read digits alike, so once is enough.
+                    return dict.fromkeys(self.values, readings[style])
+        return readings
+
+    def _look_for_dispute(self, chunk: Chunk, one: "array[Any]", other: "array[Any]") -> None:
+        # Compared as bytes, because NaN differs from itself.
+        if one.tobytes() != other.tobytes():
+            index = next(i for i, value in enumerate(one) if repr(value) != repr(other[i]))
+            cause = _AMBIGUOUS_NUMBER if "point" in self.values else _AMBIGUOUS_DATE
+            self.dispute = self._blame(chunk, index, cause)
+            self.values = {style: values[:] for style, values in self.values.items()}
+
+    def _blame(self, chunk: Chunk, index: int, cause: str) -> Problem:
+        cell, name = chunk.cells[self._role][index], quote(self._table.layout.columns[self._role])
+        line = chunk.line_of(self._role, index)
+        if cell.strip():
+            cause = f"{quote(cell)} in {name} {cause}"
+        else:
+            cause = f"{name} {cause}" if self._table.separator else f"a request has no {name}"
+        return Problem(cause, line, None if self._table.separator else self._rows_read + index + 1)
 
 
 class ColumnReader:
-    """Collects the chunks of one table. The first time cell tells dates from numbers."""
+    """Collects the chunks of one table. The first time cell tells dates from numbers.
+
+    The times and the tokens settle the style, and a bad cell in them is raised at once. Any other
+    column keeps its problem until :meth:`values_of` asks for it.
+    """
 
     def __init__(self, table: Table, options: Options, first_time: str) -> None:
-        self._layout = table.layout
-        self._is_delimited = table.separator is not None
         self.has_dates = cells.is_date(first_time)
-        self._zoned = self.has_dates and cells.has_zone(first_time)
-        self._styles = _possible_styles(options, first_time)
-        # Without a sign of decimal commas, 1.250 is just what it seems.
-        self._comma_is_plausible = table.separator == ";" or options.decimal == "comma"
-        self._rows_read = 0
-        self._agreed = Columns()
-        self._disputed: defaultdict[_Style, Columns] = defaultdict(Columns)
-        self._disputes: dict[tuple[_Style, _Style], Problem] = {}
-        self._failures: dict[_Style, Problem] = {}
+        self._expects_commas = table.separator == ";" or options.decimal == "comma"
+        decimals = [options.decimal] if options.decimal else ["point", "comma"]
+        orders: list[_Style] = [options.date_order]
+        if not options.date_order and cells.has_open_order(first_time):
+            orders = ["dmy", "mdy"]
+        self._columns: dict[Role, _Column] = {}
+        for role in table.layout.columns.keys() - {"error"}:
+            parse: _Parser = cells.parse_numbers
+            styles: Sequence[_Style] = decimals
+            if role in ("tokens", "prompt"):
+                parse = cells.parse_tokens
+            elif self.has_dates and role in ("time", "first_token", "last_token"):
+                parse, styles = partial(cells.parse_dates, zoned=cells.has_zone(first_time)), orders
+            if role not in ("time", "tokens", "prompt"):
+                parse = partial(cells.parse_with_gaps, parse)
+            self._columns[role] = _Column(role, table, parse, styles)
+        self._required = [self._columns["time"], self._columns["tokens"]]
 
     def add(self, chunk: Chunk) -> None:
         """Parse ``chunk`` in each style that still fits."""
-        if not self._comma_is_plausible and len(self._styles) > 1:
-            numbers = chunk.tokens if self.has_dates else [*chunk.times, *chunk.tokens]
-            self._comma_is_plausible = "," in "".join(numbers)
-        readings = self._read_in_each_style(chunk)
-        for pair in combinations(readings, 2):
-            if pair not in self._disputes and readings[pair[0]] != readings[pair[1]]:
-                self._disputes[pair] = self._dispute(chunk, *(readings[style] for style in pair))
-        if self._disputes:
-            for style, reading in readings.items():
-                self._disputed[style].extend(reading)
-        else:
-            self._agreed.extend(readings[self._styles[0]])
-        self._rows_read += len(chunk.times)
+        for column in self._columns.values():
+            column.add(chunk)
+        failures = [
+            self._failure(column) for column in self._required if not self._styles_left(column)
+        ]
+        if failures:
+            raise min(failures, key=_place)
 
-    def finish(self) -> Columns:
-        """Return the only meaning that the table can have."""
-        styles = list(filter(self._is_plausible, self._styles))
+    def values_of(self, role: Role) -> "array[Any]":
+        """Return the only meaning that a column can have."""
+        column = self._columns[role]
+        styles = [style for style in self._styles_left(column) if self._is_plausible(style, column)]
         if not styles:
-            raise self._latest_failure()
-        for pair in combinations(styles, 2):
-            if pair in self._disputes:
-                raise self._disputes[pair]
-        self._agreed.extend(self._disputed[styles[0]])
-        return self._agreed
+            raise self._failure(column)
+        if len(styles) > 1 and column.dispute:
+            raise column.dispute
+        return column.values[styles[0]]
 
-    def _read_in_each_style(self, chunk: Chunk) -> dict[_Style, Columns]:
-        dates = cache(lambda order: cells.parse_dates(chunk.times, order, self._zoned))
-        readings = {}
-        for style in self._styles:
-            try:
-                readings[style] = self._read(chunk, style, dates)
-            except Problem as problem:
-                self._failures[style] = problem
-        self._styles = list(readings)
-        if not readings:
-            raise self._latest_failure()
-        return readings
+    def _styles_left(self, column: _Column) -> list[_Style]:
+        return [style for style in column.values if not self._failures_of(style, column)]
 
-    def _read(
-        self, chunk: Chunk, style: _Style, dates: Callable[[DateOrder | None], "array[float]"]
-    ) -> Columns:
-        reading, faults = Columns(), []
-        try:
-            if self.has_dates:
-                reading.times = dates(style.date_order)
-            else:
-                reading.times = cells.parse_numbers(chunk.times, style.decimal)
-        except cells.BadCell as bad:
-            faults.append(self._blame_time(chunk, bad.index, str(bad)))
-        try:
-            reading.tokens = cells.parse_tokens(chunk.tokens, style.decimal)
-        except cells.BadCell as bad:
-            faults.append(self._blame_tokens(chunk, bad.index, str(bad)))
-        if faults:
-            raise min(faults, key=_place)
-        return reading
+    def _failures_of(self, style: _Style, column: _Column) -> list[Problem]:
+        return [
+            each.failures[style] for each in (*self._required, column) if style in each.failures
+        ]
 
-    def _is_plausible(self, style: _Style) -> bool:
-        return style.decimal == "point" or self._comma_is_plausible
+    def _is_plausible(self, style: _Style, column: _Column) -> bool:
+        """Without a sign of decimal commas, 1.250 is just what it seems."""
+        has_comma = any(each.has_comma for each in (*self._required, column))
+        return style != "comma" or self._expects_commas or has_comma
 
-    def _latest_failure(self) -> Problem:
+    def _failure(self, column: _Column) -> Problem:
         """The style that explained the most lines is the one that the file was meant to have."""
-        failures = (self._failures[style] for style in self._failures if self._is_plausible(style))
-        return max(failures, key=_place)
-
-    def _dispute(self, chunk: Chunk, one: Columns, other: Columns) -> Problem:
-        if one.times == other.times:
-            index = _first_difference(one.tokens, other.tokens)
-            return self._blame_tokens(chunk, index, _AMBIGUOUS_NUMBER)
-        cause = _AMBIGUOUS_DATE if self.has_dates else _AMBIGUOUS_NUMBER
-        return self._blame_time(chunk, _first_difference(one.times, other.times), cause)
-
-    def _blame_time(self, chunk: Chunk, index: int, cause: str) -> Problem:
-        cell = _describe(chunk.times[index], self._layout.time_column)
-        return Problem(f"{cell} {cause}", chunk.line_of(index), self._request_number(index))
-
-    def _blame_tokens(self, chunk: Chunk, index: int, cause: str) -> Problem:
-        cell = _describe(chunk.tokens[index], self._layout.tokens_column)
-        line_of = chunk.line_of_tokens or chunk.line_of
-        return Problem(f"{cell} {cause}", line_of(index), self._request_number(index))
-
-    def _request_number(self, index: int) -> int | None:
-        return None if self._is_delimited else self._rows_read + index + 1
-
-
-def _describe(cell: str, column: str) -> str:
-    return f"{quote(cell)} in {quote(column)}" if cell.strip() else quote(column)
+        styles = [*column.failures, *column.values]
+        plausible = [style for style in styles if self._is_plausible(style, column)]
+        firsts = [min(self._failures_of(style, column), key=_place) for style in plausible]
+        return max(firsts, key=_place)
 
 
 def _place(problem: Problem) -> int:
     return problem.request or problem.line or 0
-
-
-def _first_difference(one: Iterable[float], other: Iterable[float]) -> int:
-    return list(map(eq, one, other)).index(False)
-
-
-def _possible_styles(options: Options, first_time: str) -> list[_Style]:
-    decimals: list[DecimalMark] = [options.decimal] if options.decimal else ["point", "comma"]
-    orders: list[DateOrder | None] = [options.date_order]
-    if not options.date_order and cells.has_open_order(first_time):
-        orders = ["dmy", "mdy"]
-    return [_Style(*choice) for choice in product(decimals, orders)]

@@ -1,11 +1,11 @@
-"""CSV and its relatives: find the header and the separator, then cut out the two columns."""
+"""CSV and its relatives: find the header and the separator, then cut out the columns."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -76,36 +76,43 @@ class _Body:
 
     def __init__(self, header: _Header, layout: Layout) -> None:
         self._header = header
-        self._time_name = layout.time_column
-        self._time_of = itemgetter(header.names.index(layout.time_column))
-        self._tokens_of = itemgetter(header.names.index(layout.tokens_column))
+        self._cell_of = {
+            role: itemgetter(header.names.index(name)) for role, name in layout.columns.items()
+        }
         named = max(index for index, name in enumerate(header.names, start=1) if name)
         self._widths = range(named, len(header.names) + 1)
 
     def chunks(self, lines: Iterable[str]) -> Iterator[Chunk]:
+        batches = chain(self._batches(lines), [(0, [])])
+        for (first_line, rows), (_, next_rows) in pairwise(batches):
+            kept: Sequence[int] = range(len(rows))
+            if not self._is_regular(rows):
+                kept = self._check_each(rows, first_line)
+            if not next_rows:
+                _refuse_totals(rows, first_line)
+            if kept:
+                yield self._cut(rows, kept, first_line)
+
+    def _batches(self, lines: Iterable[str]) -> Iterator[tuple[int, list[_Row]]]:
+        """Yield some rows at a time, never all empty, with the line of the first."""
         # Strict, because a quote that is never closed would silently swallow the rows after it.
         reader = csv.reader(
             lines, delimiter=self._header.separator, skipinitialspace=True, strict=True
         )
-        while True:
+        first_line = self._header.line + 1
+        while rows := _next_rows(reader, first_line):
+            if any(map(any, rows)):
+                yield first_line, rows
             first_line = self._header.line + reader.line_num + 1
-            rows = _next_rows(reader, first_line)
-            if not rows:
-                return
-            chunk = self._cut_regular(rows, first_line) or self._cut_irregular(rows, first_line)
-            _refuse_totals(rows, first_line)
-            if chunk.times:
-                yield chunk
 
-    def _cut_regular(self, rows: list[_Row], first_line: int) -> Chunk | None:
+    def _is_regular(self, rows: list[_Row]) -> bool:
         if not all(width in self._widths for width in set(map(len, rows))):
-            return None
-        times = list(map(str.strip, map(self._time_of, rows)))
-        if not all(times) or self._time_name in times:
-            return None
-        return Chunk(times, list(map(self._tokens_of, rows)), partial(_line_of, rows, first_line))
+            return False
+        time_of = self._cell_of["time"]
+        times = list(map(str.strip, map(time_of, rows)))
+        return all(times) and time_of(self._header.names) not in times
 
-    def _cut_irregular(self, rows: list[_Row], first_line: int) -> Chunk:
+    def _check_each(self, rows: list[_Row], first_line: int) -> list[int]:
         """Leave out empty rows and repeats of the header, and refuse a row of the wrong width."""
         kept = []
         for index, row in enumerate(rows):
@@ -115,23 +122,23 @@ class _Body:
             if len(row) < self._widths[0] or "".join(row[self._widths[-1] :]).strip():
                 cause = f"expected {self._widths[0]} cells as in the header, but found {len(row)}"
                 raise Problem(cause, _line_of(rows, first_line, index))
-            if not self._repeats_header(row):
+            getters = self._cell_of["time"], self._cell_of["tokens"]
+            if any(get(row).strip() != get(self._header.names) for get in getters):
                 kept.append(index)
-        return Chunk(
-            [self._time_of(rows[index]).strip() for index in kept],
-            [self._tokens_of(rows[index]) for index in kept],
-            lambda position: _line_of(rows, first_line, kept[position]),
-        )
+        return kept
 
-    def _repeats_header(self, row: _Row) -> bool:
-        cells = self._time_of(row).strip(), self._tokens_of(row).strip()
-        return cells == (self._time_name, self._tokens_of(self._header.names))
+    def _cut(self, rows: list[_Row], kept: Sequence[int], first_line: int) -> Chunk:
+        data = rows if len(kept) == len(rows) else [rows[index] for index in kept]
+        return Chunk(
+            {role: list(map(get, data)) for role, get in self._cell_of.items()},
+            lambda _, position: _line_of(rows, first_line, kept[position]),
+        )
 
 
 def _refuse_totals(rows: Sequence[_Row], first_line: int) -> None:
     """A spreadsheet's last row may be a sum, which would pass for one more, very long request."""
-    last = next((index for index in reversed(range(len(rows))) if any(rows[index])), None)
-    if last is not None and _TOTAL.fullmatch(label := rows[last][0]):
+    last = max(index for index, row in enumerate(rows) if any(row))
+    if _TOTAL.fullmatch(label := rows[last][0]):
         cause = f"the row {quote(label)} sums up the others and is no request; remove it"
         raise Problem(cause, _line_of(rows, first_line, last))
 

@@ -1,4 +1,4 @@
-"""The shapes that a trace has in JSON: one request a line, a list of them, or two arrays."""
+"""The shapes that a trace has in JSON: one request a line, a list of them, or parallel arrays."""
 
 import json
 import re
@@ -6,14 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from batching_reference._traces import formats
+from batching_reference._traces import benchmarks, formats
+from batching_reference._traces.benchmarks import Run, value_at
 from batching_reference._traces.errors import Problem, quote, quote_all
-from batching_reference._traces.json_text import Document, parse_line
-from batching_reference._traces.model import CHUNK_ROWS, Chunk, Layout, Options, Table
+from batching_reference._traces.json_text import Document, Path, parse_line, within_limit
+from batching_reference._traces.model import CHUNK_ROWS, Chunk, Layout, Options, Role, Table
 from batching_reference._traces.source import split_lines
 
 # Comments, then a bracket; but not the bracket of a title like "[draft] Monday".
 _START = re.compile(r"((?:\s*+(?:#|//).*\n)*+)\s*+(?:\{|\[\s*+(?:[\[\]{]|\Z|[-\d\"].*,))")
+_MAX_KEY_DEPTH = 8
+
+# From the name of a column, such as "a.b", to its keys in an object.
+_Keys = dict[str, tuple[str, ...]]
 
 
 class _Records(NamedTuple):
@@ -26,34 +31,45 @@ def is_json(head: str) -> bool:
     return bool(_START.match(head))
 
 
-def read_json(head: str, rest: Iterable[str], options: Options) -> Table:
+def read_json(head: str, rest: Iterator[str], options: Options) -> Table:
     """Return the table in a text for which :func:`is_json` holds."""
     head = _START.sub(lambda start: "\n" * start[1].count("\n") + start[0][start.end(1) :], head, 1)
-    text = chain([head], rest)
-    if _has_a_value_per_line(head):
-        return _from_records(_parse_lines(split_lines(text)), options)
-    document = Document(text)
-    if len(document.values) > 1:
-        return _from_list(document, [], document.values, options)
-    if isinstance(document.values[0], list):
-        return _from_list(document, [0], document.values[0], options)
-    return _from_object(document, options)
+    start = _into_second_line(chain([head], rest))
+    if _has_a_request_per_line("".join(start), options):
+        return _from_records(_parse_lines(split_lines(chain(start, rest))), options)
+    document = Document(chain(start, rest))
+    runs = _find_runs(document, options)
+    if len(runs) > 1 and options.run is None:
+        labels = [run.label for run in runs if run.label]
+        which = f" ({quote_all(labels)})" if labels else ""
+        raise Problem(f"this holds {len(runs)} runs{which}; pick one with --run 1 to {len(runs)}")
+    # The caller refuses a number that is too high.
+    run = runs[min(options.run or 1, len(runs)) - 1]
+    if isinstance(run.value, dict):
+        table = _from_arrays(document, run, options)
+    else:
+        table = _from_records(_records_of(document, run), options, run.marks)
+    return table._replace(runs=len(runs), failed_apart=run.failed_apart, warnings=run.warnings)
 
 
-def _has_a_value_per_line(head: str) -> bool:
+def _into_second_line(pieces: Iterator[str]) -> list[str]:
+    """Read on until the first line is whole, however long it is."""
+    kept: list[str] = []
+    for piece in within_limit(pieces):
+        kept.append(piece)
+        if "\n" in "".join(kept[-2:]).strip():
+            break
+    return kept
+
+
+def _has_a_request_per_line(head: str, options: Options) -> bool:
     first, _, others = head.strip().partition("\n")
     if not others or not first.startswith("{") or first.rstrip().endswith(("[", ",", ":")):
         return False
-    # If the first line is broken, the second can still show what was meant.
-    return others.startswith("{") or _is_whole(first)
-
-
-def _is_whole(line: str) -> bool:
     try:
-        parse_line(line, 1)
+        return not _is_run(parse_line(first, 1), options)
     except Problem:
-        return False
-    return True
+        return others.startswith("{")  # The second line can still show what was meant.
 
 
 def _parse_lines(lines: Iterable[str]) -> Iterator[_Records]:
@@ -63,89 +79,141 @@ def _parse_lines(lines: Iterable[str]) -> Iterator[_Records]:
         yield _Records([parse_line(line, number) for number, line in chunk], numbers.__getitem__)
 
 
-def _from_object(document: Document, options: Options) -> Table:
-    """Read parallel arrays, a lone request, or the list of requests that the object wraps."""
-    members, line = document.values[0], document.line_of([0])
-    if layout := formats.recognise(list(members), options, line):
-        if isinstance(members[layout.time_column], list):
-            return Table(layout, _cut_arrays(document, layout))
-        return _from_list(document, [], document.values, options)
-    lists = [
-        key
-        for key, value in members.items()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-    ]
-    traces = [key for key in lists if formats.recognise(list(members[key][0]), options, line)]
-    if len(traces) > 1:
-        raise Problem(f"there is more than one list of requests: {quote_all(traces)}", line)
-    if key := next(iter(traces or lists), None):
-        return _from_list(document, [0, key], members[key], options)
-    raise formats.unrecognised(list(members), options, line)
+def _is_run(value: Any, options: Options) -> bool:
+    """Return whether ``value`` holds all the requests of a run as arrays, or should."""
+    if not isinstance(value, dict):
+        return False
+    layout, keys = _recognise(value, options, None)
+    if layout is None:
+        return benchmarks.is_serving_result(value)
+    return isinstance(value_at(value, *keys[layout.columns["time"]]), list)
 
 
-def _from_list(
-    document: Document, path: Sequence[int | str], values: Sequence[Any], options: Options
-) -> Table:
+def _find_runs(document: Document, options: Options) -> list[Run]:
+    """Return the runs of a document, of which there is at least one."""
+    top = document.values[0]
+    lists = [Run((), document.values)]
+    if len(document.values) == 1 and isinstance(top, list):
+        lists = [Run((0,), top)]
+    elif len(document.values) == 1 and not _recognise(top, options, None)[0]:
+        lists = benchmarks.guidellm_runs((0,), top) or _wrapped_lists(top, options) or lists
+    runs = []
+    for each in lists:
+        if each.value and _is_run(each.value[0], options):
+            results = [Run((*each.path, i), _as_object(v)) for i, v in enumerate(each.value)]
+            # There is no point in asking which run, if none has arrival times.
+            is_usable = any(_recognise(run.value, options, None)[0] for run in results)
+            runs += results if is_usable else results[:1]
+        else:
+            runs.append(each)
+    return runs
+
+
+def _wrapped_lists(members: dict[str, Any], options: Options) -> list[Run]:
+    """Return the lists of requests in an object, or else the list to explain the failure by."""
+    lists = []
+    for name, keys in _nested_keys(members).items():
+        value = value_at(members, *keys)
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            lists.append(Run((0, *keys), value, label=name))
+    known = [run for run in lists if _recognise(run.value[0], options, None)[0]]
+    return known if known or benchmarks.is_serving_result(members) else lists[:1]
+
+
+def _recognise(
+    members: dict[str, Any], options: Options, line: int | None, marks: Sequence[str] = ()
+) -> tuple[Layout | None, _Keys]:
+    """Look for the columns among an object's own keys, and then among the nested ones too."""
+    keys: _Keys = {key: (key,) for key in members}
+    if layout := formats.recognise([*keys, *marks], options, line):
+        return layout, keys
+    keys = _nested_keys(members)
+    keys |= {name: tuple(name.split(".")) for name in benchmarks.implied_columns(list(keys))}
+    return formats.recognise([*keys, *marks], options, line), keys
+
+
+def _nested_keys(members: dict[str, Any], above: tuple[str, ...] = ()) -> _Keys:
+    found: _Keys = {}
+    for key, value in members.items():
+        keys = (*above, key)
+        if value and isinstance(value, dict) and len(keys) < _MAX_KEY_DEPTH:
+            found |= _nested_keys(value, keys)
+        else:
+            found[".".join(keys)] = keys
+    return found
+
+
+def _records_of(document: Document, run: Run) -> Iterator[_Records]:
     def records_from(start: int) -> _Records:
-        chunk = values[start : start + CHUNK_ROWS]
-        return _Records(chunk, lambda index: document.line_of([*path, start + index]))
+        values = run.value[start : start + CHUNK_ROWS]
+        return _Records(values, lambda index: document.line_of((*run.path, start + index)))
 
-    return _from_records(map(records_from, range(0, len(values), CHUNK_ROWS)), options)
+    return map(records_from, range(0, len(run.value), CHUNK_ROWS))
 
 
-def _from_records(chunks: Iterator[_Records], options: Options) -> Table:
+def _from_records(chunks: Iterator[_Records], options: Options, marks: Sequence[str] = ()) -> Table:
     first = next(chunks, None)
     if first is None:
         raise Problem("there are no requests")
-    record, line = _require_object(first, 0), first.line_of(0)
-    layout = formats.recognise(list(record), options, line)
+    _require_objects(first)
+    layout, keys = _recognise(first.values[0], options, first.line_of(0), marks)
     if layout is None:
-        raise formats.unrecognised(list(record), options, line)
-    if isinstance(record[layout.time_column], list):
-        raise Problem("this looks like a list of whole runs; save one run to a file", line)
-    return Table(layout, (_cut_records(records, layout) for records in chain([first], chunks)))
+        raise formats.unrecognised(list(keys), options, first.line_of(0))
+
+    def cut(records: _Records) -> Chunk:
+        _require_objects(records)
+        cells: dict[Role, Sequence[str]] = {}
+        for role, name in layout.columns.items():
+            *above, key = keys[name]
+            holders = records.values
+            if above:
+                holders = [_as_object(value_at(record, *above)) for record in holders]
+            cells[role] = [_as_cell(holder.get(key, "")) for holder in holders]
+        return Chunk(cells, lambda _, index: records.line_of(index))
+
+    return Table(layout, map(cut, chain([first], chunks)))
 
 
-def _cut_records(records: _Records, layout: Layout) -> Chunk:
-    times, tokens = [], []
-    try:
-        for record in records.values:
-            times.append(_as_cell(record[layout.time_column]))
-            tokens.append(_as_cell(record[layout.tokens_column]))
-    except (KeyError, TypeError):
-        record = _require_object(records, len(tokens))
-        missing = layout.tokens_column if layout.time_column in record else layout.time_column
-        raise Problem(f"a request has no {quote(missing)}", records.line_of(len(tokens))) from None
-    return Chunk(times, tokens, records.line_of)
+def _from_arrays(document: Document, run: Run, options: Options) -> Table:
+    benchmarks.add_latencies(run.value)
+    line = document.line_of(run.path)
+    layout, keys = _recognise(run.value, options, line)
+    if layout is None:
+        if benchmarks.lacks_arrivals(run.value) and not options.time_column:
+            raise benchmarks.explain_lack(run.value, line)
+        raise formats.unrecognised(list(keys), options, line)
+    times = value_at(run.value, *keys[layout.columns["time"]])
+    cells: dict[Role, Sequence[str]] = {}
+    paths: dict[Role, Path] = {}
+    for role, name in list(layout.columns.items()):
+        values = value_at(run.value, *keys[name])
+        if isinstance(values, list) and len(values) == len(times):
+            cells[role], paths[role] = list(map(_as_cell, values)), (*run.path, *keys[name])
+        elif role in ("time", "tokens", "client_wait"):
+            names = f"{quote(layout.columns['time'])} and {quote(name)}"
+            line = document.line_of((*run.path, *keys[name]))
+            raise Problem(f"{names} must be arrays of the same length", line)
+        else:
+            del layout.columns[role]
+    chunk = Chunk(cells, lambda role, index: document.line_of((*paths[role], index)))
+    return Table(layout, iter([chunk] if times else []))
 
 
-def _cut_arrays(document: Document, layout: Layout) -> Iterator[Chunk]:
-    times, tokens = (document.values[0][key] for key in (layout.time_column, layout.tokens_column))
-    if not isinstance(tokens, list) or len(tokens) != len(times):
-        names = f"{quote(layout.time_column)} and {quote(layout.tokens_column)}"
-        cause = f"{names} must be arrays of the same length"
-        raise Problem(cause, document.line_of([0, layout.tokens_column]))
-    if times:
-        yield Chunk(
-            list(map(_as_cell, times)),
-            list(map(_as_cell, tokens)),
-            lambda index: document.line_of([0, layout.time_column, index]),
-            lambda index: document.line_of([0, layout.tokens_column, index]),
-        )
+def _require_objects(records: _Records) -> None:
+    for index, record in enumerate(records.values):
+        if type(record) is not dict:
+            cause = f"a request must be an object, not {quote(_as_cell(record))}"
+            raise Problem(cause, records.line_of(index))
 
 
-def _require_object(records: _Records, index: int) -> dict[str, Any]:
-    record = records.values[index]
-    if not isinstance(record, dict):
-        cause = f"a request must be an object, not {quote(_as_cell(record))}"
-        raise Problem(cause, records.line_of(index))
-    return record
+def _as_object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _as_cell(value: object) -> str:
     """Write a value as in a CSV file, so that both are judged by the same rules."""
     if type(value) in (float, int, str):
-        return str(value).strip()
+        return str(value)
     if isinstance(value, list | dict):
         return "[...]" if isinstance(value, list) else "{...}"
     return json.dumps(value)

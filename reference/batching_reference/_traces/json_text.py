@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from batching_reference._traces.errors import Problem
-from batching_reference._traces.source import MEBI
+from batching_reference._traces.source import MAX_DOCUMENT, MEBI
 
-MAX_DOCUMENT = 256 * MEBI
+# The way from a document's list of values to one inside them, by indexes and keys.
+Path = tuple[int | str, ...]
 
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"\s*")
@@ -20,7 +21,7 @@ class Document:
     """A whole text of one or more JSON values."""
 
     def __init__(self, pieces: Iterable[str]) -> None:
-        self._text = _join(pieces)
+        self._text = "".join(within_limit(pieces))
         self._starts: list[int] = []
         self.values: list[Any] = []
         position = _skip(_SPACE, self._text, 0)
@@ -30,7 +31,7 @@ class Document:
             self._starts.append(position)
             position = _skip(_SPACE, self._text, end)
 
-    def line_of(self, path: Sequence[int | str]) -> int:
+    def line_of(self, path: Path) -> int:
         """Return where ``values[path[0]][path[1]]...`` starts. It is slow, and meant for errors."""
         position = self._starts[int(path[0])]
         for step in path[1:]:
@@ -39,7 +40,10 @@ class Document:
                 position = next(islice(items, step, None))[0]
             else:
                 members = zip(items, items, strict=True)
-                position = [start for (_, key), (start, _) in members if key == step][-1]
+                starts = {key: start for (_, key), (start, _) in members}
+                if step not in starts:  # The value was derived, and is not in the text.
+                    break
+                position = starts[step]
         return self._text.count("\n", 0, position) + 1
 
     def _items_of(self, container: int) -> Iterator[tuple[int, Any]]:
@@ -73,18 +77,18 @@ def _parse_at(text: str, position: int, first_line: int) -> tuple[Any, int]:
     raise Problem(cause, first_line + text.count("\n", 0, position))
 
 
-def _join(pieces: Iterable[str]) -> str:
-    kept, size = [], 0
+def within_limit(pieces: Iterable[str]) -> Iterator[str]:
+    """Pass on the pieces of a text that is to be held whole."""
+    size, line = 0, 1
     for piece in pieces:
-        kept.append(piece)
-        size += len(piece)
+        size, line = size + len(piece), line + piece.count("\n")
         if size > MAX_DOCUMENT:
             raise Problem(
                 f"the JSON document is longer than the limit of {MAX_DOCUMENT // MEBI} MiB; "
                 "JSON Lines and CSV can have any length",
-                1 + sum(text.count("\n") for text in kept),
+                line,
             )
-    return "".join(kept)
+        yield piece
 
 
 def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -1,53 +1,130 @@
-"""From a stream of bytes to text: gzip, encodings, line ends, and the limits on size."""
+"""From a stream of bytes to lines of text, within the limits on size."""
 
 import codecs
 import io
-import zlib
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
+
+import charset_normalizer
 
 from batching_reference._traces.errors import Problem
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 MEBI = 2**20
 BLOCK_BYTES = MEBI // 4
 MAX_LINE = 16 * MEBI
-MAX_GZIP_EXPANSION = 64 * MEBI  # Of one block. Real traces shrink 3 to 20 times, not 256.
+MAX_DOCUMENT = 256 * MEBI
+MAX_EXPANSION = 64 * MEBI  # Of one block. Real traces shrink 3 to 20 times, not 256.
 
-_GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW = zlib.MAX_WBITS | 16
-_OTHER_MAGIC = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"PAR1": "a Parquet file",
-    b"BZh9": "compressed with bzip2",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    _GZIP_MAGIC: "gzipped twice",
-}
-# The mark of UTF-32 starts with that of UTF-16, so it goes first.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
+# charset-normalizer scores a text as prose, and takes some tables for Korean and others for noise.
+# So it is asked for all of these encodings that fit, and the table is the one with most digits.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ANY_NOISE = 100.0
+_MARK_IN_CP1252 = codecs.BOM_UTF8.decode("cp1252")
+# The longest start of a block that ends between two characters, in each of those encodings.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*(?=[\0-\x7f]{2})|")
+
+_COMPRESSED = rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd"
+_NOT_TEXT = {
+    rb"PK\x03\x04": "a zip archive or a spreadsheet",
+    rb"\xd0\xcf\x11\xe0": "a spreadsheet",
+    _COMPRESSED: "compressed twice",
+    rb"(?s).{99}\0.{157}ustar": "a tar archive",
 }
 
 
-def decode(blocks: Iterator[bytes]) -> Iterator[str]:
-    """Yield the text of a file, gzipped or not, in pieces whose only line end is a line feed."""
+class _Blocks(io.RawIOBase):
+    """Blocks as a file for xopen, which counts them. It has no name, so the content decides."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+        self._unread = memoryview(next(blocks, b""))
+        self.count = 1
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int) -> bytes:
+        return bytes(self._unread[:size])
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if not self._unread:
+            self._unread = memoryview(next(self._blocks, b""))
+            self.count += 1
+        target = memoryview(buffer)
+        size = min(len(target), len(self._unread))
+        target[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size
+
+
+def unpack(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Return the bytes of a file that may be compressed."""
     head = next(blocks, b"")
-    if head.startswith(_GZIP_MAGIC):
-        blocks = _gunzip(chain([head], blocks))
-        head = next(blocks, b"")
-    _refuse_other_containers(head)
-    # A stray byte matters only in the two columns that are read, and there it is reported.
-    characters = codecs.getincrementaldecoder(_encoding_of(head))(errors="replace")
+    blocks = chain([head], blocks)
+    # xopen would pass a plain file through, but importing it takes as long as reading 20,000 rows.
+    return _decompress(_Blocks(blocks)) if re.match(_COMPRESSED, head) else blocks
+
+
+def _decompress(packed: _Blocks) -> Iterator[bytes]:
+    from xopen import xopen
+
+    # What one block unpacks to is held back, so that a bomb shows before any of it is parsed.
+    held: list[bytes] = []
+    count = packed.count
+    with xopen(packed, "rb", threads=0) as file:  # type: ignore[call-overload]
+        while block := _read_block(file):
+            if packed.count > count:
+                yield from held
+                held, count = [], packed.count
+            held.append(block)
+            if sum(map(len, held)) > MAX_EXPANSION:
+                raise too_compressed()
+    yield from held
+
+
+def too_compressed() -> Problem:
+    """Explain the limit on compression."""
+    return Problem(
+        f"{BLOCK_BYTES // 1024} KiB of it unpack to more than the limit of "
+        f"{MAX_EXPANSION // MEBI} MiB; if you trust the file, give it uncompressed"
+    )
+
+
+def _read_block(file: io.BufferedIOBase) -> bytes:
+    try:
+        return file.read(BLOCK_BYTES)
+    except EOFError:
+        raise Problem("the compressed data is truncated: it ends in mid-stream") from None
+    except Exception as error:  # Each of the libraries behind xopen has an error of its own.
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        raise Problem(f"the compressed data is damaged ({error})") from None
+
+
+def decode(head: bytes, rest: Iterable[bytes]) -> Iterator[str]:
+    """Yield the text of a file, in pieces whose only line end is a line feed."""
+    for magic, kind in _NOT_TEXT.items():
+        if re.match(magic, head):
+            raise Problem(f"this is {kind}; unpack it, or save it as CSV, JSON or JSON Lines")
+    sample = head if len(head) < BLOCK_BYTES else _WHOLE_CHARACTERS.findall(head)[0]
+    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_ANY_NOISE)
+    encoding = max(found, key=_share_of_digits).encoding
+    # A stray byte matters only in the columns that are read, and there it is reported.
+    characters = codecs.getincrementaldecoder(encoding)(errors="replace")
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-    for block in chain([head], blocks):
+    for block in chain([head], rest):
         # Files that were joined end to end have a byte order mark in the middle too.
-        yield decoder.decode(block).replace("\ufeff", "")
+        yield decoder.decode(block).replace("\ufeff", "").removeprefix(_MARK_IN_CP1252)
     yield decoder.decode(b"", final=True)
+
+
+def _share_of_digits(match: charset_normalizer.CharsetMatch) -> float:
+    text = str(match)
+    return sum(map(text.count, "0123456789")) / (len(text) or 1)
 
 
 def split_lines(pieces: Iterable[str]) -> Iterator[str]:
@@ -65,50 +142,3 @@ def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
             line, unfinished = line + piece.count("\n"), ""
         unfinished += piece[end:]
     yield unfinished
-
-
-def _gunzip(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    # Not gzip.open: a bomb has to show before the time goes into parsing what it holds.
-    member = zlib.decompressobj(_GZIP_WINDOW)
-    for block in blocks:
-        unpacked = bytearray()
-        while block := block.lstrip(b"\0") if member.eof else block:
-            if member.eof:
-                member = zlib.decompressobj(_GZIP_WINDOW)
-            try:
-                unpacked += member.decompress(block, MAX_GZIP_EXPANSION + 1 - len(unpacked))
-            except zlib.error as error:
-                raise Problem(f"the gzip data is damaged ({error})") from None
-            if len(unpacked) > MAX_GZIP_EXPANSION:
-                raise Problem(
-                    f"{BLOCK_BYTES // 1024} KiB of gzip data unpack to more than the limit of "
-                    f"{MAX_GZIP_EXPANSION // MEBI} MiB; if you trust the file, unpack it first"
-                )
-            block = member.unused_data
-        for start in range(0, len(unpacked), BLOCK_BYTES):
-            yield bytes(unpacked[start : start + BLOCK_BYTES])
-    if not member.eof:
-        raise Problem("the gzip data is truncated: it ends in mid-stream")
-
-
-def _refuse_other_containers(head: bytes) -> None:
-    kinds = [kind for magic, kind in _OTHER_MAGIC.items() if head.startswith(magic)]
-    if head[257:262] == b"ustar" and b"\0" in head[:100]:
-        kinds.append("a tar archive")
-    if kinds:
-        raise Problem(f"this is {kinds[0]}; unpack it, or save it as CSV, JSON or JSON Lines")
-
-
-def _encoding_of(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # In UTF-16, every other byte of a mostly Latin text is zero.
-    even_zeros, odd_zeros = head[0::2].count(0), head[1::2].count(0)
-    if abs(even_zeros - odd_zeros) > len(head) // 4:
-        return "utf-16-be" if even_zeros > odd_zeros else "utf-16-le"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"

@@ -1,0 +1,172 @@
+"""Find the smallest batch size, the fewest replicas or the highest rate that meets the targets.
+
+None of the three is sure to be better as it grows. A larger batch slows the step, and dealing to
+one more replica can put two long requests together. So values are tried in turn, not bisected.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any, Literal, get_args
+
+from batching_reference._arguments import require_finite
+from batching_reference._planning.configuration import MAX_RATE, Configuration
+from batching_reference._planning.forecast import Forecast, split_figure, spread, summarise
+from batching_reference._planning.traffic import Traffic, peak_overlap, replica_shares
+from batching_reference._timeline import DECIMALS
+from batching_reference._traces.model import Trace
+
+Variable = Literal["max_batch_size", "replicas", "rate"]
+Targets = Mapping[str, float]
+
+MIN_SEARCHED_RATE = 0.001
+
+# Every count up to 128 is tried, and on a short trace as many as two million requests allow.
+# Later counts are 5% apart.
+_ALWAYS_TRIED = 128
+_REQUESTS_TO_PLAY = 2_000_000
+_LATER_STRIDE = 1.05
+# For each pass: the ratio of one rate to the next, and how far above the last answer it starts.
+_RATE_PASSES = ((2.0, math.inf), (1.05, 2.0), (1.005, 1.1))
+# The parts of a trace that are played first, since most values fail early on.
+_EARLY_SHARES = (1 / 64, 1 / 16, 1 / 4)
+
+
+def find_configuration(
+    trace: Trace, configuration: Configuration, vary: Variable, targets: Targets
+) -> Forecast | None:
+    """Return the run with the best value of ``vary`` that meets ``targets``, or None if none does.
+
+    ``targets`` gives upper limits in seconds, as in ``{"ttft.p99": 0.5}``. The best value is the
+    smallest ``max_batch_size``, the fewest ``replicas`` or the highest ``rate``.
+    """
+    forecast = Search(Traffic(trace, configuration), configuration, vary, targets).run()
+    return forecast if meets(forecast, targets) else None
+
+
+def meets(forecast: Forecast, targets: Targets) -> bool:
+    """Return whether no figure, as it is printed, is over its limit."""
+    return all(forecast.figure(name) <= limit for name, limit in targets.items())
+
+
+def varied(configuration: Configuration, vary: Variable, value: float) -> Configuration:
+    """Return ``configuration`` with another value of ``vary``."""
+    change: dict[str, Any] = {vary: value}
+    return replace(configuration, **change)
+
+
+class Search:
+    """One question about one trace. ``on_try`` is called for each value that is tried."""
+
+    def __init__(
+        self,
+        traffic: Traffic,
+        configuration: Configuration,
+        vary: Variable,
+        targets: Targets,
+        on_try: Callable[[], object] = lambda: None,
+    ) -> None:
+        if vary not in get_args(Variable):
+            raise ValueError(f"vary must be one of {', '.join(get_args(Variable))}, not {vary!r}")
+        if configuration.batching == "static":
+            raise ValueError("only continuous batching can be searched")
+        if not targets:
+            raise ValueError("a search needs a target, such as {'ttft.p99': 0.5}")
+        for name, limit in targets.items():
+            split_figure(name)
+            require_finite(name, limit, minimum=0)
+        self._traffic, self._configuration, self._vary = traffic, configuration, vary
+        self._targets, self._on_try = targets, on_try
+
+    def run(self) -> Forecast:
+        """Return the best run that meets the targets, or else the one at the end of the search."""
+        if self._vary == "rate":
+            return self._highest_rate() or self._forecast(self._with(MIN_SEARCHED_RATE))
+        limit = self._saturation()
+        last = self._forecast(self._with(limit))
+        # There each request has a replica to itself, and no sharing can do better than that.
+        if self._vary == "replicas" and not meets(last, self._targets):
+            return last
+        return self._smallest_count(limit) or last
+
+    def _saturation(self) -> int:
+        """Return a count beyond which nothing changes, because no request waits for more."""
+        unlimited = self._with(len(self._traffic))
+        timeline = self._traffic.play(unlimited).timeline
+        if self._vary == "replicas":
+            # Enough that each request has ended before the next is dealt to its replica.
+            arrived_by_end = [bisect_right(timeline.arrivals, end) for end in timeline.finishes]
+            return max(1, *(arrived - index for index, arrived in enumerate(arrived_by_end)))
+        shares = replica_shares(unlimited.replicas, len(self._traffic))
+        return max(peak_overlap(timeline.starts[each], timeline.finishes[each]) for each in shares)
+
+    def _smallest_count(self, limit: int) -> Forecast | None:
+        tried_in_full = max(_ALWAYS_TRIED, _REQUESTS_TO_PLAY // len(self._traffic))
+        failed = 0
+        while failed < limit:
+            count = failed + 1
+            if failed >= tried_in_full:
+                count = min(int(failed * _LATER_STRIDE), limit)
+            if found := self._try(count):
+                return next(filter(None, map(self._try, range(failed + 1, count))), found)
+            failed = count
+        return None
+
+    def _highest_rate(self) -> Forecast | None:
+        best = None
+        for stride, headroom in _RATE_PASSES:
+            floor = best.configuration.rate if best else 0.0
+            top = min(floor * headroom, MAX_RATE) if best else MAX_RATE
+            rates = _rates_down_from(top, floor, stride)
+            best = next(filter(None, map(self._try, rates)), best)
+            if best is None:
+                break
+        return best
+
+    def _try(self, value: float) -> Forecast | None:
+        self._on_try()
+        configuration = self._with(value)
+        for share in _EARLY_SHARES:
+            if self._fails_early(configuration, int(share * len(self._traffic))):
+                return None
+        forecast = self._forecast(configuration)
+        return forecast if meets(forecast, self._targets) else None
+
+    def _fails_early(self, configuration: Configuration, count: int) -> bool:
+        """Return whether the first ``count`` requests alone make a target impossible.
+
+        Until the next request arrives, all goes as in the whole run. Counting each wait only up to
+        then, and the later requests' waits as 0, gives a lower bound of each figure.
+        """
+        outcome = self._traffic.play(configuration, count)
+        timeline, horizon = outcome.timeline, self._traffic.arrivals[count] / configuration.rate
+        moments = {
+            "queue_time": timeline.starts,
+            "ttft": outcome.first_tokens,
+            "latency": timeline.finishes,
+        }
+        for name, limit in self._targets.items():
+            time, statistic = split_figure(name)
+            if time in moments:
+                waits = timeline.waits_until(map(min, moments[time], repeat(horizon)))
+                bound = spread(chain(repeat(0.0, len(self._traffic) - count), waits))
+                if getattr(bound, statistic) > limit + 10**-DECIMALS:
+                    return True
+        return False
+
+    def _with(self, value: float) -> Configuration:
+        return varied(self._configuration, self._vary, value)
+
+    def _forecast(self, configuration: Configuration) -> Forecast:
+        return summarise(self._traffic, self._traffic.play(configuration))
+
+
+def _rates_down_from(top: float, floor: float, stride: float) -> Iterator[float]:
+    """Yield rates above ``floor`` with three digits, which a user can type to get the same run."""
+    rates = []
+    while top > max(floor, MIN_SEARCHED_RATE):
+        rates.append(float(f"{top:.3g}"))
+        top /= stride
+    return (rate for rate in dict.fromkeys([*rates, MIN_SEARCHED_RATE]) if rate > floor)
