@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import entry_points
 
-from batching_conformance._api import KINDS, Subject, one_line
+from batching_conformance._api import KINDS, Subject, node_name, one_line
 from batching_reference._table import table
 
 
@@ -15,14 +15,14 @@ def declared() -> Iterator[Subject]:
     for kind in KINDS.values():
         group = found.select(group=kind.entry_point_group)
         for name, target in sorted({(p.name, p.value.partition("[")[0].strip()) for p in group}):
-            yield Subject(kind.name, name, target)
+            yield Subject(kind.name, node_name(name), target)
 
 
 def registered() -> list[Subject]:
     """Where packages chose the same name, all count, and each goes by its target."""
     subjects = list(declared())
     uses = Counter(subject.node_id for subject in subjects)
-    return [s if uses[s.node_id] == 1 else replace(s, name=s.target) for s in subjects]
+    return [s if uses[s.node_id] == 1 else replace(s, name=node_name(s.target)) for s in subjects]
 
 
 def groups() -> str:

@@ -17,7 +17,6 @@ from pytest_batching._command_line import CommandLine
 from pytest_batching._nodes import CheckItem, ChosenGate, outcome_of
 
 LOOKS_GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-_CUT_SHORT = {"skipped": "skipped, which is no pass", "failed": "ended in an error before a result"}
 _WORKER_OUTPUT = "batching_left_out"
 
 
@@ -78,13 +77,13 @@ class Attendance:
         gate = chosen.gate
         ids = {check: f"{gate.subject.node_id}::{check}" for check in chosen.wanted}
         has_run = any(node in self.outcomes for node in ids.values())
-        missing = [
-            c for c, node in ids.items() if node not in self.outcomes and c not in gate.advisory
-        ]
+        unfinished = [check for check, node in ids.items() if node not in self.outcomes]
+        missing = [check for check in unfinished if check not in gate.advisory]
         lapses = [gate.load_error] if gate.load_error and not has_run else []
-        for how, words in _CUT_SHORT.items():
-            if checks := [check for check in missing if self._cut_short.get(ids[check]) == how]:
-                lapses.append(f"{words}: {abridged(checks)}")
+        if skipped := [c for c in missing if self._cut_short.get(ids[c]) == "skipped"]:
+            lapses.append(f"skipped, which is no pass: {abridged(skipped)}")
+        if errored := [c for c in unfinished if self._cut_short.get(ids[c]) == "failed"]:
+            lapses.append(f"ended in an error before a result: {abridged(errored)}")
         dropped = [check for check in missing if not self._is_accounted_for(ids[check])]
         if was_stopped:
             return lapses, ["the run was stopped before its end"] if dropped else []
@@ -97,7 +96,7 @@ class Attendance:
             return lapses, []
         if chosen.choice.is_demanded:
             return ["it was selected, but none of its checks ran"], []
-        return [], ["no check ran: the command line left them all out, so this says nothing"]
+        return [], ["no check ran: the command line left them all out"]
 
     def _is_accounted_for(self, node_id: str) -> bool:
         is_not_rerun = self._rerun is not None and node_id not in self._rerun

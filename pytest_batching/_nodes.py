@@ -26,6 +26,7 @@ class ChosenGate:
 
     @property
     def wanted(self) -> list[str]:
+        """The checks that get an item. Node ids cannot leave out a failure to load."""
         only = self.choice.only
         return [check for check in self.gate.check_ids if only is None or check in {*only, LOAD}]
 
@@ -62,6 +63,22 @@ class SuitePlugin:
             setattr(report, _REPORT_ATTRIBUTE, json.dumps(asdict(item.outcome)))
         return report
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        outcome = outcome_of(report)
+        if outcome and outcome.limited_by and report.passed and not hasattr(report, "wasxfail"):
+            return "passed", ".", "PASSED in part"
+        return None
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """End the workers before pytest-cov, further out, gathers what they measured."""
+        try:
+            return (yield)
+        finally:
+            for chosen in self._gates:
+                chosen.gate.close()
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         """Keep pytest-forked away: checks depend on earlier ones, and have a worker already."""
@@ -75,18 +92,23 @@ class SuitePlugin:
             option.forked = True
 
     def _contracts(self, session: pytest.Session) -> Iterator["ContractSuite"]:
-        for prefix in dict.fromkeys(e.gate.subject.kind.node_prefix for e in self._gates):
+        by_prefix: dict[str, list[ChosenGate]] = {}
+        for chosen in self._gates:
+            by_prefix.setdefault(chosen.gate.subject.kind.node_prefix, []).append(chosen)
+        for prefix, gates in by_prefix.items():
             yield ContractSuite.from_parent(
                 session,
                 name=prefix,
                 nodeid=prefix,
                 path=session.config.rootpath,  # one that exists, since --nf looks at it
-                gates=[e for e in self._gates if e.gate.subject.kind.node_prefix == prefix],
+                gates=gates,
                 progress=self._progress,
             )
 
 
 class ContractSuite(pytest.Collector):
+    """The first part of a node id, such as ``batching-sim``: one contract's implementations."""
+
     def __init__(self, *, gates: Sequence[ChosenGate], progress: Progress, **node: Any) -> None:
         super().__init__(**node)
         self._gates, self._progress = gates, progress
@@ -100,6 +122,8 @@ class ContractSuite(pytest.Collector):
 
 
 class Implementation(pytest.Collector):
+    """The second part of a node id: one implementation's checks."""
+
     def __init__(self, *, chosen: ChosenGate, progress: Progress, **node: Any) -> None:
         super().__init__(**node)
         self._chosen, self._progress = chosen, progress
@@ -118,7 +142,7 @@ class Implementation(pytest.Collector):
 
 
 class CheckItem(pytest.Item):
-    """One check. Not a `pytest.Function`, so that the user's autouse fixtures stay out of the gate."""
+    """One check. Not a `pytest.Function`, so the user's autouse fixtures stay out of the gate."""
 
     # Conftests and plugins often read these from every item.
     fixturenames: Sequence[str] = ()
@@ -140,6 +164,8 @@ class CheckItem(pytest.Item):
         if outcome.status == "known" and self.config.getoption("runxfail", False):
             outcome = replace(outcome, status="failed")
         self.outcome = outcome
+        if outcome.limited_by and outcome.status in ("passed", "not run"):
+            self.user_properties.append(("limited_by", ", ".join(outcome.limited_by)))  # for JUnit
         if outcome.status == "known":
             pytest.xfail(f"known failure: {self._gate.terms.accepted[self.name]}")
         elif outcome.status == "advice":
@@ -159,7 +185,7 @@ class CheckItem(pytest.Item):
         return representation
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        # Not the end of the node id, or -v would print each dot in it as ::.
+        # If the node id ended with this title, -v would print each dot in the title as ::.
         return (
             self.path / self._gate.subject.kind.node_prefix,
             0,

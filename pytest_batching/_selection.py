@@ -14,7 +14,7 @@ from batching_conformance._api import (
     Saved,
     Subject,
     describe,
-    one_line,
+    node_name,
     read_saved,
     split_command,
     suggestion,
@@ -32,13 +32,14 @@ class Choice:
     subject: Subject
     # Where the name was given, for messages.
     origin: str
-    # By a typed flag or id, so that at least one of its checks must run.
+    # It was chosen by a typed flag or id, so at least one of its checks must run.
     is_demanded: bool = False
-    # A wrong entry point is its package's failure, not a mistake in the command.
+    # The user did not write the target. If it names nothing, that is no usage error but a failure.
     is_registered: bool = False
     is_by_id: bool = False
-    # The checks that those ids name, if they narrow it.
+    # The checks that node ids name, if they narrow it.
     only: frozenset[str] | None = None
+    # The cases of a report that is replayed.
     saved: list[Saved] | None = None
 
 
@@ -78,9 +79,8 @@ def _unique(choices: list[Choice]) -> list[Choice]:
 def _named(contract: str, name: str, origin: str) -> Choice:
     name = name.strip()
     if ":" in name:
-        # file.py::Class is pytest's habit, but :: would break our node ids.
-        name = re.sub("::+", ":", name)
-        return Choice(Subject(contract, one_line(name), name), origin)
+        target = re.sub("::+", ":", name)  # pytest users often write file.py::Class
+        return Choice(Subject(contract, node_name(name), target), origin)
     known = [s for s in _entry_points.declared() if s.kind_name == contract]
     if len(named := [s for s in known if s.name == name]) > 1:
         targets = " or ".join(subject.target for subject in named)
@@ -110,7 +110,7 @@ def _from_flags(config: pytest.Config, typed: CommandLine) -> Iterator[Choice]:
             split_command(command)
         except ValueError as error:
             raise pytest.UsageError(f"{origin}: {error}") from None
-        subject = Subject("scheduler", one_line(re.sub("::+", ":", command)), command, True)
+        subject = Subject("scheduler", node_name(command), command, is_program=True)
         yield Choice(subject, origin, typed.has_value("--batching-cmd", command))
     if config.getoption("batching_all"):
         subjects = _entry_points.registered()
@@ -120,7 +120,8 @@ def _from_flags(config: pytest.Config, typed: CommandLine) -> Iterator[Choice]:
                 f"entry point in one of {_entry_points.groups()}"
             )
         for subject in subjects:
-            yield Choice(subject, "--batching-all", typed.has_flag("--batching-all"), True)
+            is_typed = typed.has_flag("--batching-all")
+            yield Choice(subject, "--batching-all", is_typed, is_registered=True)
 
 
 def _standing(config: pytest.Config) -> Iterator[Choice]:
@@ -195,7 +196,7 @@ def _from_report(config: pytest.Config, file: str, flagged: list[Choice]) -> lis
             f"{origin}: it holds no failing case, so there is nothing to replay"
         )
     if not flagged:
-        # With no case, it failed to load. If it still does, that is its failure as before.
+        # One with no case could not be loaded. If that is still so, it fails as it did then.
         return [
             Choice(s, f"{s.target} (from {file})", True, is_registered=not found, saved=found)
             for s, found in saved.items()

@@ -2,9 +2,9 @@
 
 import math
 import os
+from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -13,40 +13,53 @@ from batching_conformance._api import Arrival, RunSettings, check_destination, d
 
 @dataclass(frozen=True)
 class Settings:
+    """How the gates run, which reports to write, and which one is replayed."""
+
     run: RunSettings
     reports: list[Path]
+    replayed: Path | None
 
 
 def read_settings(config: pytest.Config) -> Settings:
     option, folder = config.option, config.invocation_params.dir
-    timeout = RunSettings.timeout if option.batching_timeout is None else option.batching_timeout
-    if not 0 < timeout < math.inf:
-        raise pytest.UsageError(f"--batching-timeout={timeout:g}: give a number of seconds above 0")
     run = RunSettings(
         effort=option.batching_effort or RunSettings.effort,
-        seed=option.batching_seed or 0,
-        timeout=timeout,
+        seed=option.batching_seed or RunSettings.seed,
+        timeout=_read_timeout(option.batching_timeout),
         tolerance_ms=_read_tolerance(config),
         in_process=bool(option.batching_in_process or config.getoption("usepdb", False)),
-        traffic=()
-        if option.batching_trace is None
-        else _read_traffic(folder, option.batching_trace),
+        traffic=_read_traffic(folder, option.batching_trace),
     )
-    return Settings(run, [_destination(folder, file) for file in option.batching_report or ()])
+    reports = [_destination(folder, file) for file in option.batching_report or ()]
+    return Settings(run, reports, _replayed(folder, option))
 
 
-def discard_old_reports(folder: Path, options: Any) -> None:
+def discard_old_reports(folder: Path, options: Namespace) -> None:
     """If this run ends early, an earlier verdict must not pass for its own."""
-    replayed = options.batching_replay and os.path.realpath(
-        path_in(folder, options.batching_replay)
-    )
     for file in options.batching_report or ():
-        if os.path.realpath(path_in(folder, file)) != replayed:
-            discard_report(path_in(folder, file))
+        path = path_in(folder, file)
+        if not is_same_file(path, _replayed(folder, options)):
+            discard_report(path)
+
+
+def is_same_file(path: Path, other: Path | None) -> bool:
+    return other is not None and os.path.realpath(path) == os.path.realpath(other)
 
 
 def path_in(folder: Path, file: str) -> Path:
     return folder / os.path.expanduser(file)
+
+
+def _replayed(folder: Path, options: Namespace) -> Path | None:
+    return path_in(folder, options.batching_replay) if options.batching_replay else None
+
+
+def _read_timeout(seconds: float | None) -> float:
+    if seconds is None:
+        return RunSettings.timeout
+    if not 0 < seconds < math.inf:
+        raise pytest.UsageError(f"--batching-timeout={seconds:g}: give a number of seconds above 0")
+    return seconds
 
 
 def _read_tolerance(config: pytest.Config) -> float | None:
@@ -72,7 +85,9 @@ def _destination(folder: Path, file: str) -> Path:
     return path_in(folder, file)
 
 
-def _read_traffic(folder: Path, file: str) -> list[Arrival]:
+def _read_traffic(folder: Path, file: str | None) -> list[Arrival]:
+    if file is None:
+        return []
     from batching_reference import TraceError, read_trace
 
     try:
@@ -87,5 +102,5 @@ def _read_traffic(folder: Path, file: str) -> list[Arrival]:
     # Simulators are judged on arrivals of 0 or more.
     origin = min(0, min(trace.arrival_times))
     seconds = [at - origin for at in trace.arrival_times]
-    prompts = getattr(trace, "prompt_tokens", None) or [1] * len(seconds)
+    prompts = trace.prompt_tokens or [1] * len(seconds)
     return sorted(map(Arrival, seconds, trace.num_tokens, prompts), key=lambda one: one.seconds)

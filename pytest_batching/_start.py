@@ -32,6 +32,7 @@ from pytest_batching._verdicts import VerdictPlugin
 
 
 def start(config: pytest.Config) -> None:
+    """Select, open the gates, and register the plugins that run them. Raises `UsageError`."""
     command_line = read_command_line(config)
     try:
         selection = select(config, command_line)
@@ -84,11 +85,10 @@ def _start_suite(
     resources.callback(launcher.close)
     gates = list(_gates(config, selection.suite, launcher))
     for place, chosen in enumerate(gates):
-        is_whole = not (
-            command_line.filters["keyword"] or chosen.choice.only or chosen.choice.saved
-        )
-        if runs_checks and is_whole and not is_xdist_worker:
-            launcher.begin_drawing(chosen.gate.subject)
+        choice = chosen.choice
+        is_narrowed = command_line.filters["keyword"] or choice.only or choice.saved is not None
+        if runs_checks and not is_narrowed and not is_xdist_worker:
+            launcher.begin_drawing(chosen.gate.subject)  # Hypothesis works beside the first checks.
         _open(chosen)
         # One worker at a time: the others start again when their turn comes, unless that is slow.
         if not runs_checks or (place and not chosen.gate.contract.driver.is_heavy):

@@ -56,6 +56,8 @@ def required_rules(config: pytest.Config, subjects: Sequence[Subject]) -> dict[S
     """For each implementation, the rules that it must keep although they may be optional."""
     required: dict[Subject, set[str]] = {subject: set() for subject in subjects}
     for entry in _entries(config, "batching_require", also=[_ALL]):
+        if entry.is_flag and entry.reason:
+            raise pytest.UsageError(f"{entry.origin}: give each rule an entry of its own")
         for subject in entry.subjects_among(subjects):
             every_rule = [rule.id for rule in subject.contract.rules]
             required[subject].update(every_rule if entry.rule == _ALL else [entry.rule])
@@ -79,8 +81,9 @@ def _parse(text: str, origin: str, rules: list[str]) -> tuple[str | None, str, s
     if rule not in rules:
         hint = suggestion(rule, rules) or "write RULE or IMPL::RULE, with one rule's id"
         raise pytest.UsageError(f"{origin}: unknown rule {rule!r}; {hint}")
-    is_list = text.startswith(f"{rule},", start) and _rule_and_reason(reason)[0] in rules
-    if is_list or reason in rules:
+    words = re.findall(r"[\w-]+", reason)
+    goes_on_after_comma = text.startswith(f"{rule},", start) and set(words[:1]) & set(rules)
+    if goes_on_after_comma or (words and set(words) <= set(rules)):
         raise pytest.UsageError(f"{origin}: give each rule an entry of its own")
     return text[: start - 2] if start else None, rule, one_line(reason)
 

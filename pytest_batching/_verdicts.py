@@ -5,12 +5,19 @@ from typing import Any
 
 import pytest
 
-from batching_conformance._api import Verdict, finding_text, remarks, verdict_line, write_report
+from batching_conformance._api import (
+    Verdict,
+    finding_text,
+    one_line,
+    remarks,
+    verdict_line,
+    write_report,
+)
 from pytest_batching._command_line import CommandLine
 from pytest_batching._guards import LOOKS_GREEN, Attendance, keep_red
 from pytest_batching._nodes import ChosenGate
 from pytest_batching._progress import QUICK_HINT, SLOW_SECONDS
-from pytest_batching._settings import Settings
+from pytest_batching._settings import Settings, is_same_file
 
 _COLOURS = {"conforms": "green", "known-failures": "yellow", "partial": "yellow", "fails": "red"}
 
@@ -25,7 +32,7 @@ class VerdictPlugin:
         command_line: CommandLine,
         attendance: Attendance,
     ) -> None:
-        self._gates, self._run, self._reports = gates, settings.run, settings.reports
+        self._gates, self._settings, self._run = gates, settings, settings.run
         self._command_line, self._attendance = command_line, attendance
         self._verdicts: list[Verdict] = []
         self._unwritten: list[str] = []
@@ -48,7 +55,7 @@ class VerdictPlugin:
         was_stopped = session.exitstatus not in (*LOOKS_GREEN, pytest.ExitCode.TESTS_FAILED)
         was_stopped |= bool(session.shouldfail or session.shouldstop)
         self._verdicts = [self._verdict(chosen, was_stopped) for chosen in self._gates]
-        self._write_reports()
+        self._write_reports(was_stopped)
         if was_stopped or self._unwritten or any(v.word == "fails" for v in self._verdicts):
             return (yield from keep_red(session))
         return (yield)
@@ -66,12 +73,12 @@ class VerdictPlugin:
             for remark in remarks(verdict):
                 terminalreporter.write_line(f"  {remark}")
         for problem in self._unwritten:
-            terminalreporter.write_line(problem, red=True)
+            terminalreporter.write_line(one_line(problem), red=True)
         if self._seconds > 3 * SLOW_SECONDS * len(self._gates) and self._run.effort == "gate":
             terminalreporter.write_line(f"The checks took {self._seconds:.0f} s; {QUICK_HINT}.")
 
     def _write_untold_findings(self, terminal: Any) -> None:
-        """A rule can block an item while its own item is not in the run."""
+        """Tell of a broken rule that blocked an item, if its own item was not in the run."""
         for verdict in self._verdicts:
             failed = [outcome for outcome in verdict.outcomes if outcome.status == "failed"]
             told = {finding.rule for outcome in failed for finding in outcome.findings}
@@ -108,8 +115,10 @@ class VerdictPlugin:
             tolerance_ms=self._run.tolerance_ms if gate.contract.with_tolerance else None,
         )
 
-    def _write_reports(self) -> None:
-        for path in self._reports:
+    def _write_reports(self, was_stopped: bool) -> None:
+        for path in self._settings.reports:
+            if was_stopped and is_same_file(path, self._settings.replayed):
+                continue  # It holds cases that this run did not get to.
             try:
                 write_report(path, self._verdicts)
             except OSError as error:

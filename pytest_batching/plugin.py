@@ -20,7 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """This comes before a mistyped option or a broken conftest can end the run."""
+    """Discard old reports now, before a mistyped option or a broken conftest can end the run."""
     options = early_config.known_args_namespace
     if not getattr(options, "batching_report", None):
         return
@@ -28,8 +28,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     from pytest_batching._settings import discard_old_reports
 
     command_line = read_command_line(early_config)
-    flags = [flag for flag in _options.FLAGS if command_line.has_flag(flag)]
-    if flags and not command_line.runs_nothing:
+    is_typed = any(map(command_line.has_flag, _options.FLAGS))
+    is_standing = early_config.getini("batching_impls") and not options.file_or_dir
+    if (is_typed or is_standing) and not command_line.runs_nothing:
         discard_old_reports(early_config.invocation_params.dir, options)
 
 
@@ -61,7 +62,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-    """A conftest that only collection loads comes too late to select, and must not go unheard."""
+    """Fail collection if it loads a conftest with our hook, which is too late to call it."""
     report = yield
     asked = collector.session.stash.setdefault(_ASKED, set())
     if late := _selecting_plugins(collector.config) - asked:
@@ -78,7 +79,7 @@ def pytest_make_collect_report(
 
 
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
-    """It is here so that it runs after the conftests' hooks, which add marks, and before pytest's."""
+    """Defined here to run after the conftests' hooks, which add marks, and before pytest's own."""
     if attendance := session.config.pluginmanager.get_plugin(_options.ATTENDANCE_PLUGIN):
         attendance.apply_typed_filters(session, items)
 

@@ -35,6 +35,7 @@ __all__ = [
     "finding_text",
     "headline",
     "monotonic",
+    "node_name",
     "one_line",
     "read_saved",
     "remarks",
@@ -65,7 +66,7 @@ if TYPE_CHECKING:
     from batching_conformance._reports.verdict import Verdict
     from batching_conformance._runners.command import split_command
     from batching_conformance._runners.target import Import
-    from batching_conformance._text import describe, one_line, suggestion
+    from batching_conformance._text import describe, node_name, one_line, suggestion
 else:
     __getattr__ = load_on_use(
         __name__,
@@ -83,6 +84,6 @@ else:
             "_reports.verdict": "Verdict",
             "_runners.command": "split_command",
             "_runners.target": "Import",
-            "_text": "describe one_line suggestion",
+            "_text": "describe node_name one_line suggestion",
         },
     )

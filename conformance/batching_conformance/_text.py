@@ -18,6 +18,11 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
+def node_name(text: str) -> str:
+    """A target or a command as one part of a node id, where ``::`` would start another."""
+    return one_line(re.sub("::+", ":", text))
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
 

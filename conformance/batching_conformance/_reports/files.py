@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from batching_conformance._reports.json_report import to_json
-from batching_conformance._reports.markdown import to_markdown
+from batching_conformance._reports.markdown import TITLE, to_markdown
 from batching_conformance._reports.verdict import Verdict
 from batching_reference._files import replacing
 
@@ -32,8 +32,8 @@ def discard_report(path: Path) -> None:
         if path.suffix.lower() in _WRITERS and path.is_file():
             with path.open("rb") as file:
                 start = file.read(2**16)
-            # Any other file may have been named by mistake, and a usage error may yet save it.
-            if b'"verdict"' in start or start.startswith(b"# Batching conformance"):
+            # Only a report of ours: any other file may have been named by mistake.
+            if b'"verdict"' in start or start.startswith(TITLE.encode()):
                 path.resolve().unlink()
 
 

@@ -23,7 +23,6 @@ def to_json(verdicts: Sequence[Verdict]) -> str:
 
 def _implementation(verdict: Verdict) -> dict[str, Any]:
     subject = verdict.subject
-    statuses = {outcome.check: outcome.status for outcome in verdict.outcomes}
     return {
         "name": subject.name,
         "contract": subject.kind_name,
@@ -43,6 +42,6 @@ def _implementation(verdict: Verdict) -> dict[str, Any]:
             f"{subject.contract.unit}s": verdict.work,
             "holds_for": verdict.claims,
         },
-        "checks": {check: statuses.get(check, "not run") for check in verdict.planned},
+        "checks": verdict.statuses,
         "failures": list(map(asdict, verdict.findings)),
     }

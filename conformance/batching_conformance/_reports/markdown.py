@@ -4,20 +4,21 @@ Other people's words go in code spans and blocks, where nothing turns into marku
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from batching_conformance._reports.text import coverage, remarks, shown_reproducer
 from batching_conformance._reports.verdict import Verdict, versions
 from batching_conformance._text import one_line
 
-_HEADER = [("implementation", "contract", "verdict", "broken rules", "checked"), ("---",) * 5]
+TITLE = "# Batching conformance"
+_COLUMNS = ("implementation", "contract", "verdict", "broken rules", "checked")
 
 
 def to_markdown(verdicts: Sequence[Verdict]) -> str:
     used = ", ".join(f"{name} {version}" for name, version in versions().items())
     blocks = [
-        "# Batching conformance",
-        "\n".join(f"| {' | '.join(row)} |" for row in (*_HEADER, *map(_row, verdicts))),
+        TITLE,
+        _table(_COLUMNS, map(_row, verdicts)),
         f"Effort {verdicts[0].effort}, seed {verdicts[0].seed}. {used}.",
         *(block for verdict in verdicts for block in _section(verdict)),
     ]
@@ -47,6 +48,26 @@ def _section(verdict: Verdict) -> Iterator[str]:
         yield "<details><summary>A test to paste</summary>"
         yield _fenced(shown_reproducer(finding), "python")
         yield "</details>"
+    yield "<details><summary>Each check</summary>"
+    yield _table(("check", "outcome"), ((c, _outcome(verdict, c)) for c in verdict.planned))
+    yield "</details>"
+
+
+def _outcome(verdict: Verdict, check: str) -> str:
+    status, causes = verdict.statuses[check], ", ".join(verdict.limited_by.get(check, ()))
+    # A search can find a rule broken whose own item passed.
+    if any(finding.rule == check for finding in verdict.findings):
+        return "**broken**"
+    if status == "passed":
+        return f"holds in part, limited by {causes}" if causes else "holds"
+    if status == "not run":
+        return f"blocked by {causes}" if causes else "not run"
+    return {"failed": "**failed**", "known": "known failure", "advice": "advice"}[status]
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _ticks(text: str, least: int) -> str:

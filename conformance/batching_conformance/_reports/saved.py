@@ -10,7 +10,7 @@ from batching_conformance._core.validation import line_of_text, one_of, require,
 from batching_conformance._registry import KINDS
 from batching_conformance._reports.json_report import FORMAT
 from batching_conformance._runners.command import split_command
-from batching_conformance._text import describe
+from batching_conformance._text import describe, node_name
 
 MAX_REPORT_BYTES = 64 * 2**20
 
@@ -56,7 +56,8 @@ def _read_json(path: Path) -> Any:
 def _subject(saved: Any) -> Subject:
     is_program = "command" in saved
     name, target = saved["name"], saved["command" if is_program else "target"]
-    subject = Subject(one_of(saved["contract"], KINDS), line_of_text(name), target, is_program)
+    require(isinstance(name, str) and bool(name.strip()), f"{describe(name)} is not a name")
+    subject = Subject(one_of(saved["contract"], KINDS), node_name(name), target, is_program)
     if is_program:
         require(isinstance(target, str), "a command in it is not text")
         require(subject.wire is not None, "no program has that contract")

@@ -1,5 +1,6 @@
 """Findings and verdicts as plain text."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,8 +10,11 @@ from batching_conformance._reports.verdict import Verdict
 from batching_conformance._text import count, number
 
 _LONGEST_TEST_LINES = 150
-# Remarks are indented by two, and should fit a terminal of 80 columns.
-_WIDTH = 77
+_WIDTH = 80
+_REMARK_WIDTH = _WIDTH - 2  # The terminal indents remarks by two.
+# Never before "::", since GitHub Actions takes a line that starts so for a command.
+_BETWEEN_WORDS = re.compile(r"(?<=\S) (?=\S)(?!::)")
+_BETWEEN_CLAUSES = re.compile(r"(?<=[,;:.]) (?=\S)(?!::)")
 
 
 def headline(outcome: Outcome) -> str:
@@ -18,13 +22,15 @@ def headline(outcome: Outcome) -> str:
     if outcome.status == "not run" and outcome.limited_by:
         return f"blocked by {', '.join(outcome.limited_by)}"
     if outcome.findings:
-        return f"{outcome.findings[0].rule}: {outcome.findings[0].explanation}"
+        rule, explanation = outcome.findings[0].rule, outcome.findings[0].explanation
+        return explanation if rule == outcome.check else f"{rule}: {explanation}"
     prefix = "not run: " if outcome.status == "not run" else ""
     return prefix + (outcome.error or "").partition("\n")[0]
 
 
 def failure_text(outcome: Outcome) -> str:
-    return "\n\n".join(filter(None, [*map(finding_text, outcome.findings), outcome.error]))
+    parts = [*map(finding_text, outcome.findings), wrap(outcome.error or "")]
+    return "\n\n".join(filter(None, parts))
 
 
 def finding_text(finding: Finding) -> str:
@@ -32,9 +38,9 @@ def finding_text(finding: Finding) -> str:
     parts = (
         "# A test to paste. It fails here, and passes on any valid implementation.\n"
         + shown_reproducer(finding),
-        f"Rule {finding.rule}: {finding.sentence}\nBut: {finding.explanation}",
+        wrap(f"Rule {finding.rule}: {finding.sentence}\nBut: {finding.explanation}"),
         textwrap.indent(finding.timeline, "  "),
-        finding.details,
+        wrap(finding.details),
     )
     return "\n\n".join(filter(None, parts))
 
@@ -66,34 +72,62 @@ def verdict_line(verdict: Verdict) -> str:
 
 
 def remarks(verdict: Verdict) -> Iterator[str]:
-    """What a reader needs to know beside the verdict, a line each."""
-    yield from (f"{finding.rule}: {finding.explanation}" for finding in verdict.findings)
+    """The lines that a reader needs beside the verdict."""
+    for finding in verdict.findings:
+        yield from _remark(f"{finding.rule}: {finding.explanation}")
     for error in verdict.errors:
         # An item's error is told in full by the item. A lapse has no item.
-        yield from error.splitlines()[: None if error in verdict.lapses else 1]
-    yield from (f"known failure {rule}: {why}" for rule, why in verdict.known_failures.items())
+        yield from _remark(error if error in verdict.lapses else error.partition("\n")[0])
+    for rule, reason in verdict.known_failures.items():
+        yield from _remark(f"known failure {rule}: {reason}")
     yield from _limits(verdict)
     for rule, what in verdict.advice.items():
+        # Not wrapped, so that a search of the log for the rule finds all of it.
         yield f"advice: {what}; enforce with --batching-require={rule}"
     if verdict.unjudged:
-        yield from _wrapped(f"not applicable: {', '.join(verdict.unjudged)}")
+        yield from _remark(f"not applicable: {', '.join(verdict.unjudged)}")
     if verdict.tolerance_ms is not None:
         yield f"timing is judged with a tolerance of {number(verdict.tolerance_ms)} ms"
-    for claim in verdict.claims if verdict.word != "fails" else ():
-        yield from _wrapped(f"holds for {claim}")
-    yield from verdict.notes
+    if verdict.word != "fails":
+        for claim in verdict.claims:
+            yield from _remark(f"holds for {claim}")
+    for note in verdict.notes:
+        yield from _remark(note)
 
 
 def _limits(verdict: Verdict) -> Iterator[str]:
     """The checks that were blocked or held in part, grouped by the rules that limited them."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for outcome in verdict.outcomes:
-        if rules := ", ".join(verdict.limited_by.get(outcome.check, ())):
-            how = "blocked" if outcome.status == "not run" else "held in part, limited"
-            groups[f"{how} by {rules}"].append(outcome.check)
-    for heading, checks in sorted(groups.items()):
-        yield from _wrapped(f"{heading}: {', '.join(checks)}")
+    blocked: dict[str, list[str]] = defaultdict(list)
+    in_part: dict[str, list[str]] = defaultdict(list)
+    for check, rules in verdict.limited_by.items():
+        groups = blocked if verdict.statuses[check] == "not run" else in_part
+        groups[", ".join(rules)].append(check)
+    for causes, checks in blocked.items():
+        yield from _remark(f"blocked by {causes}: {', '.join(checks)}")
+    for causes, checks in in_part.items():
+        # A long list would push a finding out of the end of the log.
+        listed = abridged(checks) if verdict.findings else ", ".join(checks)
+        yield from _remark(f"held in part, limited by {causes}: {listed}")
 
 
-def _wrapped(line: str) -> list[str]:
-    return textwrap.wrap(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+def _remark(text: str) -> list[str]:
+    return wrap(text, _REMARK_WIDTH).split("\n")
+
+
+def wrap(text: str, width: int = _WIDTH) -> str:
+    """Break long lines, between clauses where possible. Commands and quoted output stay whole."""
+    lines = []
+    for line in text.split("\n"):
+        if len(line) <= width or line.startswith((" ", "| ")):
+            lines.append(line)
+            continue
+        pieces = []
+        for clause in _BETWEEN_CLAUSES.split(line):
+            pieces += [clause] if len(clause) <= width // 2 else _BETWEEN_WORDS.split(clause)
+        lines.append(pieces[0])
+        for piece in pieces[1:]:
+            if len(lines[-1]) + 1 + len(piece) <= width:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(f"  {piece}")
+    return "\n".join(lines)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Literal
 
-from batching_conformance._core.results import Finding, Outcome
+from batching_conformance._core.results import Finding, Outcome, Status
 from batching_conformance._core.subject import Subject
 
 
@@ -42,6 +42,12 @@ class Verdict:
         return "known-failures" if self.known_failures else "conforms"
 
     @property
+    def statuses(self) -> dict[str, Status]:
+        """The status of every planned check."""
+        ran = {outcome.check: outcome.status for outcome in self.outcomes}
+        return {check: ran.get(check, "not run") for check in self.planned}
+
+    @property
     def findings(self) -> list[Finding]:
         """One for each broken rule. The plainest comes first, since it is the likeliest cause."""
         red = (outcome for outcome in self.outcomes if outcome.is_red)
@@ -51,11 +57,12 @@ class Verdict:
     @property
     def advice(self) -> dict[str, str]:
         """What went wrong under each optional rule that is broken."""
-        return {
-            o.check: o.findings[0].explanation if o.findings else (o.error or "").partition("\n")[0]
-            for o in self.outcomes
-            if o.status == "advice"
-        }
+        advice = {}
+        for outcome in self.outcomes:
+            if outcome.status == "advice":
+                what = outcome.findings[0].explanation if outcome.findings else outcome.error
+                advice[outcome.check] = (what or "").partition("\n")[0]
+        return advice
 
     @property
     def known_failures(self) -> dict[str, str]:
@@ -69,7 +76,7 @@ class Verdict:
 
     @property
     def unjudged(self) -> dict[str, str]:
-        """A rule with no check of its own can still be found broken by another's."""
+        """The rules that are not applicable, less any that another rule's check found broken."""
         broken = {finding.rule for finding in self.findings}
         return {rule: why for rule, why in self.not_applicable.items() if rule not in broken}
 

@@ -11,8 +11,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from batching_conformance._core.abort import KIT_FOLDER, Abort, Frame, Unusable, locate
+from batching_conformance._core.abort import KIT_FOLDER, Abort, Frame, NotFound, Unusable, locate
 from batching_conformance._core.runner import CASE, STEP, Driver
+from batching_conformance._real_time import monotonic
 from batching_conformance._runners import worker_main
 from batching_conformance._runners.child import Child, Ended, Overlong, Silent
 from batching_conformance._runners.conditions import Conditions
@@ -21,12 +22,13 @@ from batching_conformance._runners.messages import MARK, pack, unpack
 from batching_conformance._runners.target import Import
 from batching_conformance._runners.worker_main import (
     ENDING,
-    EXIT_HANDLERS,
     HEARTBEAT_BYTES,
+    JOINING_THREADS,
     OUT_OF_MEMORY,
 )
 from batching_conformance._text import one_line
 
+_THREAD_PATIENCE = 0.3
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _STUBBED = (
     "hint: pytest's own process has the module {}, but the worker does not see what a conftest "
@@ -62,7 +64,9 @@ class Worker:
         if isinstance(reply, Unusable):
             self.reset()
             if sys.modules.get(reply.missing_module) is not None:
-                reply.args = (f"{reply}\n{_STUBBED.format(reply.missing_module)}",)
+                # NotFound becomes a usage error, which is one line.
+                gap = "; " if isinstance(reply, NotFound) else "\n"
+                reply.args = (f"{reply}{gap}{_STUBBED.format(reply.missing_module)}",)
             raise reply
         self.parameters = reply
 
@@ -93,14 +97,12 @@ class Worker:
                 child.close()
 
     def close(self) -> None:
+        """Wait for its exit handlers, such as coverage's, but not for threads that it left."""
+        deadline = monotonic() + self._conditions.timeout
         try:
-            # Time for exit handlers, such as coverage's. A thread may keep them from ever running.
-            if (
-                self._child
-                and not self._child.let_end(0.3)
-                and self._counter(ENDING) == EXIT_HANDLERS
-            ):
-                self._child.let_end(self._conditions.timeout)
+            while self._child and not self._child.let_end(_THREAD_PATIENCE):
+                if self._counter(ENDING) == JOINING_THREADS or monotonic() > deadline:
+                    break
         finally:
             self.reset()
 

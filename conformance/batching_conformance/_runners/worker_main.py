@@ -19,9 +19,9 @@ from batching_conformance._core.runner import CASE, STEP, Driver
 from batching_conformance._runners.messages import pack, unpack
 from batching_conformance._runners.target import parameters_of
 
-# The heartbeat's other counters: modules imported, and why the process is about to end.
+# The heartbeat's other counters: the modules imported, and how the process is ending.
 IMPORTS, ENDING = CASE + 1, CASE + 2
-OUT_OF_MEMORY, EXIT_HANDLERS = 1, 2
+OUT_OF_MEMORY, JOINING_THREADS, EXIT_HANDLERS = 1, 2, 3
 HEARTBEAT_BYTES = 8 * (ENDING + 1)
 
 
@@ -82,11 +82,12 @@ def main() -> None:
             for line in requests:
                 with nullcontext() if driver.is_heavy else collector_paused():
                     reply(_play_all(driver, implementation, unpack(line), heartbeat))
+            heartbeat[ENDING] = JOINING_THREADS
     except Unusable as error:
         reply(error)
     except MemoryError:
         heartbeat[ENDING] = OUT_OF_MEMORY
         os._exit(1)
-    # This runs first of all exit handlers, and asks the parent to wait for the others.
+    # Exit handlers run last in, first out, once all threads have ended.
     atexit.register(heartbeat.__setitem__, ENDING, EXIT_HANDLERS)
     gc.freeze()  # A last collection would only delay the exit.
