@@ -17,6 +17,7 @@ __all__ = [
     "FakeClock",
     "Fit",
     "Forecast",
+    "Overloaded",
     "RequestResult",
     "SimulationResult",
     "Trace",
@@ -35,6 +36,7 @@ _LOADED_ON_USE = {
     "Configuration": "_planning.configuration",
     "Fit": "_planning.fit",
     "Forecast": "_planning.forecast",
+    "Overloaded": "_async_batcher",
     "Trace": "_traces.model",
     "TraceError": "_traces.errors",
     "find_configuration": "_planning.search",
@@ -44,7 +46,7 @@ _LOADED_ON_USE = {
 }
 
 if TYPE_CHECKING:
-    from batching_reference._async_batcher import AsyncBatcher
+    from batching_reference._async_batcher import AsyncBatcher, Overloaded
     from batching_reference._planning.configuration import Configuration
     from batching_reference._planning.fit import Fit, fit_step_costs
     from batching_reference._planning.forecast import Forecast, simulate_trace

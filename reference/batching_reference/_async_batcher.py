@@ -1,52 +1,64 @@
-"""The reference asyncio batcher: the reference scheduler, with a timer and answers."""
+"""The reference asyncio batcher."""
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+import math
+from collections import OrderedDict
 from functools import partial
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
-from batching_reference._scheduler import BatchScheduler
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from batching_reference._arguments import require_count, require_finite
+from batching_reference._handler import Handler, HandlerCalls, Item, Result
 
 
-@dataclass(frozen=True)
-class _Request(Generic[Item, Result]):
-    item: Item
-    answer: asyncio.Future[Result]
+class Overloaded(RuntimeError):
+    """An `AsyncBatcher` refused a request, because it has ``max_pending`` of them already."""
 
 
 class AsyncBatcher(Generic[Item, Result]):
     """Gathers concurrent calls of :meth:`submit` into calls of one handler.
 
-    ``await handler(items)`` must give one result per item, in order. A batch leaves when it is
-    full, or when its oldest request has waited ``max_wait_ms``. Each runs in a task of its own, so
-    a slow batch delays no other; to limit how many run at once, hold a semaphore in the handler.
+    ``handler(items)`` must give one result per item, in order. It is async, or a plain function,
+    which runs on a thread. A batch leaves when it is full, or when its oldest request has waited
+    ``max_wait_ms``.
+
+    At most ``max_concurrency`` batches run at once. The next is cut only when a handler is free, so
+    it takes along what has come meanwhile. While ``max_pending`` requests wait for a handler,
+    :meth:`submit` raises `Overloaded`. Without ``max_concurrency`` there is always a free handler,
+    so the requests that are being handled count too.
 
     A batcher belongs to the event loop that first uses it, and is not thread-safe.
     """
 
     def __init__(
         self,
-        handler: Callable[[list[Item]], Awaitable[Iterable[Result]]],
+        handler: Handler[Item, Result],
         max_batch_size: int,
         max_wait_ms: float,
+        *,
+        max_concurrency: int | None = None,
+        max_pending: int | None = None,
     ) -> None:
-        if not callable(handler):
-            raise TypeError(f"handler must be an async callable that takes a list, not {handler!r}")
-        self._handler = handler
-        self._scheduler: BatchScheduler[_Request[Item, Result]] = BatchScheduler(
-            max_batch_size, max_wait_ms, now_ms=lambda: self._own_loop().time() * 1000
-        )
+        self._max_batch_size = require_count("max_batch_size", max_batch_size, minimum=1)
+        self._max_wait = require_finite("max_wait_ms", max_wait_ms, minimum=0) / 1000
+        self._max_concurrency = _limit("max_concurrency", max_concurrency)
+        self._max_pending = _limit("max_pending", max_pending)
+        self._has_limits = max_concurrency is not None or max_pending is not None
+        self._handler = HandlerCalls(handler, self._max_concurrency)
         # A batch serves many callers, so it must not inherit the context variables of one.
         self._context = contextvars.copy_context()
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._running: set[asyncio.Task[None]] = set()
         self._closed = False
+
+        # From each request's answer to its item and its deadline, oldest first.
+        self._pending: OrderedDict[asyncio.Future[Result], tuple[Item, float]] = OrderedDict()
+        # The timer for the oldest request, and whether it has fired.
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_due = False
+        # The handlers' tasks, those of them that wait in aclose(), and how many requests they have.
+        self._running: set[asyncio.Task[Any]] = set()
+        self._closing: set[asyncio.Task[Any]] = set()
+        self._being_handled = 0
 
     async def __aenter__(self) -> Self:
         return self
@@ -62,26 +74,39 @@ class AsyncBatcher(Generic[Item, Result]):
         if self._closed:
             raise RuntimeError("cannot submit to an AsyncBatcher that is closed")
         loop = self._own_loop()
+        if self._has_limits:
+            self._require_room()
         answer: asyncio.Future[Result] = loop.create_future()
-        self._dispatch(self._scheduler.add(_Request(item, answer)))
-        deadline_ms = self._scheduler.deadline_ms
-        if deadline_ms is not None and self._timer is None:
-            # The timer has the last word. Asking flush_due could get a "not yet": a loop may fire
-            # a hair early, and milliseconds do not survive the trip through float seconds.
-            self._timer = loop.call_at(deadline_ms / 1000, self._flush)
-        return await answer
+        self._pending[answer] = item, loop.time() + self._max_wait
+        if len(self._pending) in (1, self._max_batch_size):
+            self._dispatch()
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            self._withdraw(answer)
+            raise
 
     async def aclose(self) -> None:
         """Refuse new requests, send off those that are pending, and wait for all handlers.
 
-        If this call is cancelled the handlers run on, and it may be made again.
+        If this call is cancelled the handlers run on, and it may be made again. A handler that
+        makes it waits only for the other handlers that are running and not closing too.
         """
         self._own_loop()
         self._closed = True
-        self._flush()
-        # A handler that closes its own batcher must not wait for itself.
-        if others := self._running - {asyncio.current_task()}:
-            await asyncio.wait(others)
+        self._dispatch()
+        task = asyncio.current_task()
+        if task not in self._running:
+            while self._running:
+                await asyncio.wait(self._running)
+            self._handler.close()
+            return
+        self._closing.add(task)
+        try:
+            if others := self._running - self._closing:
+                await asyncio.wait(others)
+        finally:
+            self._closing.remove(task)
 
     def _own_loop(self) -> asyncio.AbstractEventLoop:
         loop = asyncio.get_running_loop()
@@ -91,39 +116,85 @@ class AsyncBatcher(Generic[Item, Result]):
             raise RuntimeError("this AsyncBatcher belongs to another event loop")
         return loop
 
-    def _flush(self) -> None:
-        self._dispatch(self._scheduler.flush_all())
+    def _require_room(self) -> None:
+        count = len(self._pending)
+        if self._max_concurrency == math.inf:
+            count += self._being_handled
+        if count >= self._max_pending:
+            raise Overloaded(f"the batcher has reached its limit of max_pending={count} requests")
 
-    def _dispatch(self, batch: list[_Request[Item, Result]] | None) -> None:
-        if batch is None:
+    def _withdraw(self, answer: asyncio.Future[Result]) -> None:
+        """Give a cancelled request's place to others. With no limits, nobody needs it."""
+        if not self._has_limits or answer not in self._pending:
             return
+        if answer is next(iter(self._pending)):
+            self._reset_timer()
+        del self._pending[answer]
+        self._dispatch()
+
+    def _dispatch(self) -> None:
+        """Start each batch that is ready and has a free handler. Set the timer for the rest."""
+        while self._is_ready() and len(self._running) < self._max_concurrency:
+            self._reset_timer()
+            if batch := self._cut():
+                task = asyncio.create_task(self._answer(batch), context=self._context.copy())
+                self._running.add(task)
+                # A `finally` in the task would miss a cancellation before its first step.
+                task.add_done_callback(partial(self._finish, batch))
+        if self._pending and self._timer is None and not self._is_ready():
+            _, deadline = next(iter(self._pending.values()))
+            self._timer = self._own_loop().call_at(deadline, self._on_deadline)
+
+    def _is_ready(self) -> bool:
+        count = len(self._pending)
+        return count >= self._max_batch_size or (count > 0 and (self._is_due or self._closed))
+
+    def _on_deadline(self) -> None:
+        # Don't ask the clock again: a loop may fire a hair early.
+        self._is_due = True
+        self._dispatch()
+
+    def _reset_timer(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
-            self._timer = None
-        task = asyncio.create_task(self._answer(batch), context=self._context.copy())
-        self._running.add(task)
-        # Not try/finally in the task, which would miss a cancellation before its first step.
-        task.add_done_callback(partial(self._finish, batch))
+        self._timer, self._is_due = None, False
 
-    async def _answer(self, batch: list[_Request[Item, Result]]) -> None:
-        wanted = [request for request in batch if not request.answer.done()]
+    def _cut(self) -> dict[asyncio.Future[Result], Item]:
+        batch: dict[asyncio.Future[Result], Item] = {}
+        while self._pending and len(batch) < self._max_batch_size:
+            answer, (item, _) = self._pending.popitem(last=False)
+            if not answer.done():
+                batch[answer] = item
+        self._being_handled += len(batch)
+        return batch
+
+    async def _answer(self, batch: dict[asyncio.Future[Result], Item]) -> None:
+        # An eager task gets here before create_task has returned it.
+        if task := asyncio.current_task():
+            self._running.add(task)
+        wanted = [answer for answer in batch if not answer.done()]
         if not wanted:
             return
-        results = list(await self._handler([request.item for request in wanted]))
+        results = await self._handler.call([batch[answer] for answer in wanted])
         if len(results) != len(wanted):
             raise ValueError(
                 f"the handler must return one result per item: {len(wanted)}, not {len(results)}"
             )
-        for request, result in zip(wanted, results, strict=True):
-            if not request.answer.done():
-                request.answer.set_result(result)
+        for answer, result in zip(wanted, results, strict=True):
+            if not answer.done():
+                answer.set_result(result)
 
-    def _finish(self, batch: list[_Request[Item, Result]], task: asyncio.Task[None]) -> None:
-        self._running.discard(task)
+    def _finish(self, batch: dict[asyncio.Future[Result], Item], task: asyncio.Task[None]) -> None:
+        self._running.remove(task)
+        self._being_handled -= len(batch)
         # A CancelledError would tell the callers, wrongly, that they were cancelled themselves.
         error = RuntimeError("the handler was cancelled") if task.cancelled() else task.exception()
-        if error is None:
-            return
-        for request in batch:
-            if not request.answer.done():
-                request.answer.set_exception(error)
+        if error is not None:
+            for answer in batch:
+                if not answer.done():
+                    answer.set_exception(error)
+        self._dispatch()
+
+
+def _limit(name: str, value: int | None) -> float:
+    return math.inf if value is None else require_count(name, value, minimum=1)

@@ -4,11 +4,13 @@ import asyncio
 import contextvars
 import functools
 import gc
+import sys
+import threading
 import weakref
 
 import pytest
 
-from batching_reference._async_batcher import AsyncBatcher
+from batching_reference import AsyncBatcher, Overloaded
 
 HOUR_MS = 3_600_000
 
@@ -269,6 +271,47 @@ async def test_a_handler_may_close_its_batcher():
     assert await batcher.submit("a") == "a"
 
 
+@pytest.mark.parametrize("max_concurrency", [None, 1, 2])
+@in_event_loop
+async def test_every_handler_may_close_its_batcher(max_concurrency):
+    async def handler(items):
+        await asyncio.sleep(0)
+        await batcher.aclose()
+        return items
+
+    batcher = AsyncBatcher(handler, 1, HOUR_MS, max_concurrency=max_concurrency)
+    assert await asyncio.gather(*map(batcher.submit, "abc")) == list("abc")
+
+
+@in_event_loop
+async def test_a_handler_that_closes_waits_for_one_that_does_not():
+    slow = Handler(held=True)
+
+    async def handler(items):
+        if items == ["b"]:
+            await batcher.aclose()
+            return items
+        return await slow(items)
+
+    batcher = AsyncBatcher(handler, 1, HOUR_MS)
+    a, b = await start(batcher, "ab")
+    assert not b.done()
+    slow.may_answer.set()
+    assert await asyncio.gather(a, b) == ["A", "b"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs eager tasks")
+@in_event_loop
+async def test_an_eager_handler_may_close_its_batcher():
+    async def handler(items):
+        await batcher.aclose()
+        return items
+
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+    batcher = AsyncBatcher(handler, 1, HOUR_MS)
+    assert await batcher.submit("a") == "a"
+
+
 @in_event_loop
 async def test_an_error_in_the_block_flushes_and_propagates():
     batcher = AsyncBatcher(Handler(), 2, HOUR_MS)
@@ -321,3 +364,242 @@ def test_a_second_event_loop_is_refused():
 def test_bad_arguments_are_refused(arguments, error, name):
     with pytest.raises(error, match=f"^{name} must be"):
         AsyncBatcher(*arguments)
+
+
+@pytest.mark.parametrize("name", ["max_concurrency", "max_pending"])
+@pytest.mark.parametrize(("value", "error"), [(0, ValueError), (1.5, TypeError), (True, TypeError)])
+def test_bad_limits_are_refused(name, value, error):
+    with pytest.raises(error, match=f"^{name} must be"):
+        AsyncBatcher(Handler(), 1, 1, **{name: value})
+
+
+# max_concurrency
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3])
+@in_event_loop
+async def test_no_more_handlers_run_than_allowed(limit):
+    handler = Handler(held=True)
+    callers = await start(AsyncBatcher(handler, 2, HOUR_MS, max_concurrency=limit), "abcdefgh")
+    assert handler.batches == ["ab", "cd", "ef"][:limit]
+    handler.may_answer.set()
+    assert await asyncio.gather(*callers) == list("ABCDEFGH")
+    assert handler.batches == ["ab", "cd", "ef", "gh"]
+
+
+@in_event_loop
+async def test_a_batch_is_cut_when_a_handler_is_free_and_without_those_who_gave_up():
+    handler = Handler(held=True)
+    batcher = AsyncBatcher(handler, 3, 0, max_concurrency=1)
+    a, b, c, d, e, f = [(await start(batcher, item))[0] for item in "abcdef"]
+    c.cancel()
+    handler.may_answer.set()
+    assert await asyncio.gather(a, b, d, e, f) == list("ABDEF")
+    assert handler.batches == ["a", "bde", "f"]
+
+
+@pytest.mark.parametrize("gives_up", [False, True])
+@in_event_loop
+async def test_a_request_left_behind_keeps_its_own_deadline(monkeypatch, gives_up):
+    timers, loop = record_timers(monkeypatch), asyncio.get_running_loop()
+    began = now = round(loop.time())
+    monkeypatch.setattr(loop, "time", lambda: now)
+    handler = Handler(held=True)
+    async with AsyncBatcher(handler, 3, 5000, max_concurrency=1) as batcher:
+        callers = await start(batcher, "abcd")
+        now += 1
+        await start(batcher, "e" if gives_up else "ef")
+        now += 1
+        await start(batcher, "g")
+        if gives_up:
+            callers[3].cancel()
+        await settle()
+        now += 1
+        handler.may_answer.set()
+        await settle()
+        assert handler.batches == (["abc"] if gives_up else ["abc", "def"])
+        [deadline] = [timer.when() for timer, _ in timers if not timer.cancelled()]
+        assert deadline == began + (6 if gives_up else 7)
+
+
+@in_event_loop
+async def test_a_failure_frees_its_handler():
+    async def handler(items):
+        return raise_key_error() if items != ["d"] else items
+
+    callers = await start(AsyncBatcher(handler, 1, HOUR_MS, max_concurrency=1), "abcd")
+    *errors, result = await asyncio.gather(*callers, return_exceptions=True)
+    assert (list(map(type, errors)), result) == ([KeyError] * 3, "d")
+
+
+@in_event_loop
+async def test_closing_serves_the_backlog_within_the_limit():
+    handler = Handler(held=True)
+    batcher = AsyncBatcher(handler, 2, HOUR_MS, max_concurrency=1)
+    callers = await start(batcher, "abcde")
+    closing = asyncio.create_task(batcher.aclose())
+    await settle()
+    assert handler.batches == ["ab"]
+    handler.may_answer.set()
+    await closing
+    assert [caller.result() for caller in callers] == list("ABCDE")
+
+
+# max_pending
+
+
+@pytest.mark.parametrize(("max_concurrency", "accepted"), [(1, "abcde"), (None, "abc")])
+@in_event_loop
+async def test_a_request_beyond_max_pending_is_refused_at_once(max_concurrency, accepted):
+    handler = Handler(held=True)
+    batcher = AsyncBatcher(handler, 2, 0, max_concurrency=max_concurrency, max_pending=3)
+    callers = await start(batcher, accepted)
+    with pytest.raises(Overloaded, match="max_pending=3"):
+        batcher.submit("x").send(None)
+    handler.may_answer.set()
+    await asyncio.gather(*callers)
+    await settle()
+    assert await asyncio.gather(*map(batcher.submit, "xyz")) == list("XYZ")
+    assert "".join(handler.batches) == accepted + "xyz"
+
+
+@in_event_loop
+async def test_a_caller_that_gives_up_makes_room_and_is_not_kept():
+    class Payload:
+        pass
+
+    handler = Handler(held=True)
+    async with AsyncBatcher(handler, 1, HOUR_MS, max_concurrency=1, max_pending=1) as batcher:
+        payloads = [Payload()]
+        payload = weakref.ref(payloads[0])
+        (await start(batcher, ["a", payloads.pop()]))[1].cancel()
+        await settle()
+        gc.collect()
+        assert payload() is None
+        await start(batcher, "c")
+        handler.may_answer.set()
+    assert handler.batches == ["a", "c"]
+
+
+# Plain functions
+
+
+@in_event_loop
+async def test_a_plain_function_runs_on_threads_and_a_slow_call_delays_no_other():
+    count = 40  # more than the loop's own pool has threads
+    everyone = threading.Barrier(count, timeout=20)
+
+    def handler(items):
+        everyone.wait()
+        return [threading.current_thread()]
+
+    async with AsyncBatcher(handler, 1, HOUR_MS) as batcher:
+        threads = set(await asyncio.gather(*map(batcher.submit, range(count))))
+    assert len(threads - {threading.current_thread()}) == count
+    for thread in threads:
+        thread.join(20)
+        assert not thread.is_alive()
+
+
+@in_event_loop
+async def test_one_at_a_time_a_generator_stays_on_one_thread_with_the_batchers_context():
+    owner = contextvars.ContextVar("owner")
+
+    def handler(items):
+        yield threading.get_ident(), owner.get()
+
+    owner.set("server")
+    async with AsyncBatcher(handler, 1, HOUR_MS, max_concurrency=1) as batcher:
+        owner.set("caller")
+        [(thread, seen)] = set(await asyncio.gather(*map(batcher.submit, "abc")))
+    assert thread != threading.get_ident()
+    assert seen == "server"
+
+
+def raise_runtime_error():
+    raise RuntimeError("out of memory")
+
+
+@pytest.mark.parametrize(
+    ("misbehave", "error", "message"),
+    [
+        (raise_key_error, KeyError, "no such model"),
+        (raise_runtime_error, RuntimeError, "out of memory"),
+        (lambda: [], ValueError, "one result per item: 1, not 0"),
+        (lambda: None, TypeError, "not iterable"),
+        (lambda: next(iter([])), RuntimeError, "StopIteration"),
+    ],
+)
+@in_event_loop
+async def test_a_failure_on_a_thread_reaches_its_own_batch_only(misbehave, error, message):
+    calls = []
+
+    def handler(items):
+        calls.extend(items)
+        return misbehave() if items == ["a"] else items
+
+    async with AsyncBatcher(handler, 1, HOUR_MS) as batcher:
+        with pytest.raises(error, match=message):
+            await batcher.submit("a")
+        assert await batcher.submit("b") == "b"
+    assert calls == ["a", "b"]
+
+
+async def upper(item):
+    return item.upper()
+
+
+def upper_all(items):
+    return [item.upper() for item in items]
+
+
+def as_future(items):
+    future = asyncio.Future()
+    future.set_result(upper_all(items))
+    return future
+
+
+def in_executor(items):
+    return asyncio.get_running_loop().run_in_executor(None, upper_all, items)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda items: Handler()(items),
+        lambda items: asyncio.to_thread(upper_all, items),
+        lambda items: asyncio.create_task(Handler()(items)),
+        lambda items: asyncio.gather(*map(upper, items)),
+        lambda items: in_executor(items),
+        functools.partial(in_executor),
+        as_future,
+    ],
+)
+@in_event_loop
+async def test_a_plain_function_may_return_an_awaitable(function):
+    asyncio.get_running_loop().set_debug(True)  # It refuses calls from the wrong thread.
+    async with AsyncBatcher(function, 2, HOUR_MS) as batcher:
+        for _ in range(2):
+            assert await asyncio.gather(*map(batcher.submit, "abcd")) == list("ABCD")
+
+
+@in_event_loop
+async def test_awaitables_begin_in_order_and_later_calls_stay_on_the_loop():
+    handler, threads, first_may_return = Handler(), {}, threading.Event()
+
+    def function(items):
+        threads[items[0]] = threading.get_ident()
+        if items == ["a"]:
+            first_may_return.wait(20)
+        return handler(items)
+
+    async with AsyncBatcher(function, 1, HOUR_MS) as batcher:
+        callers = await start(batcher, "ab")
+        while "b" not in threads:
+            await asyncio.sleep(0.001)
+        await asyncio.sleep(0.01)
+        first_may_return.set()
+        await asyncio.gather(*callers)
+        await batcher.submit("c")
+    assert handler.batches == ["a", "b", "c"]
+    assert threads["c"] == threading.get_ident()
