@@ -11,6 +11,7 @@ from batching_conformance._contracts.scheduler.case import (
     NotABatch,
     Result,
     Trace,
+    ids_in,
     spell_out,
     weigh,
 )
@@ -22,7 +23,7 @@ from batching_conformance._core.rules import Situation
 from batching_conformance._core.wire import Wire
 from batching_conformance._text import count
 
-_ODD_BY_TEXT = {make(Odd(source)): Odd(source) for source in STRINGS}
+_TEXTS = {Odd(source): make(Odd(source)) for source in STRINGS}
 
 
 @cache
@@ -58,14 +59,16 @@ def _read(trace: Trace, reply: dict[str, Any]) -> list[Result]:
             f"sent too {length} a reply: {count(len(results), 'result')} for {count(calls, 'call')}"
             " (each call needs one, null if it emits nothing)"
         )
-    return [None if result is None else _read_batch(result) for result in results]
+    # Only this trace's own: in another, the same text may be a plain ID.
+    odd_ids = {_TEXTS[name]: name for name in ids_in(trace) if isinstance(name, Odd)}
+    return [None if result is None else _read_batch(result, odd_ids) for result in results]
 
 
-def _read_batch(result: Any) -> Result:
+def _read_batch(result: Any, odd_ids: dict[object, Odd]) -> Result:
     if type(result) is not list or not result:
         return NotABatch(quote(result, 40), None if result else [])
     return [
-        _ODD_BY_TEXT.get(item, item) if type(item) is str else UnknownId(quote(item, 40))
+        odd_ids.get(item, item) if type(item) is str else UnknownId(quote(item, 40))
         for item in result
     ]
 
