@@ -34,7 +34,8 @@ class Scope(Generic[Case]):
         self._ranks = {part: rank for rank, part in enumerate(self._rules)}
         self._situations = _situations(self._rules)
         self._aspects = _aspects(self._rules)
-        self._accepted_aspects = [a for a in self._aspects if self._rules[a].id in accepted]
+        self._accepted = {part for part, rule in self._rules.items() if rule.id in accepted}
+        self._accepted_aspects = [aspect for aspect in self._aspects if aspect in self._accepted]
         # For each part that is left out through a fault, the rule that is broken.
         self._causes: dict[Part, str] = {}
 
@@ -109,8 +110,15 @@ class Scope(Generic[Case]):
         return self._contract.situations_in(case, self._situations)
 
     def last_part(self, found: Counterexample[Case]) -> Part | None:
-        """The part that a shrunk failure is named after. None if it involves no part at all."""
-        parts: list[Part] = [*self.situations_of(found.case), *self.aspects_of(found)]
+        """The part that a shrunk failure is named after. None if it involves no part at all.
+
+        An accepted aspect is accepted in every situation, so it names the failure unless a later
+        part is accepted too.
+        """
+        aspects = self.aspects_of(found)
+        parts: list[Part] = [*self.situations_of(found.case), *aspects]
+        if self._accepted.intersection(aspects):
+            parts = [part for part in parts if part in self._accepted]
         return max(parts, key=self._ranks.__getitem__, default=None)
 
     def ranks(self, parts: Iterable[Part]) -> list[int]:

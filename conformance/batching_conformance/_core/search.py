@@ -108,7 +108,7 @@ class Search(Generic[Case]):
     def _next_failure(
         self, check: Check[Case], cases: Iterator[Case], unjudged: deque[Case], tally: Tally[Case]
     ) -> Counterexample[Case] | None:
-        """At a failure, ``unjudged`` holds its case and all others that were taken from ``cases``."""
+        """At a failure, ``unjudged`` holds its case and the later ones taken from ``cases``."""
         beyond = self._scope.beyond(check)
         own = check.situations if isinstance(check, Rule) else []
 

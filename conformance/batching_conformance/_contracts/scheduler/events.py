@@ -58,6 +58,11 @@ class Event:
         return self.method == FLUSH_DUE and bool(self.pending)
 
     @property
+    def is_at_deadline(self) -> bool:
+        """In floats, a reading can equal the deadline and yet be more than a wait later."""
+        return self.at == self.deadline and self.at - self.arrivals[0] == self.wait
+
+    @property
     def is_left_free(self) -> bool:
         return self.is_poll and is_due(self.arrivals[0], self.wait, self.at) is None
 

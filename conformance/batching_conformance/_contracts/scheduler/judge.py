@@ -51,6 +51,7 @@ class Mismatch:
     expected: list[Id] | None = None
     pending: tuple[Id, ...] = ()
     arrivals: tuple[float, ...] = ()
+    wait: float = 0
 
     @property
     def method(self) -> str:
@@ -128,7 +129,7 @@ def judge(trace: Trace, observed: list[Result] | Abort) -> Iterator[Mismatch]:
             pending, arrivals = (*pending, event.argument), (*arrivals, event.at)
         call = event.at, event.method, event.argument, event.on
         for kind in _compare(got, right, has_pending=bool(pending)):
-            mismatch = Mismatch(kind, event.index, call, got, right, pending, arrivals)
+            mismatch = Mismatch(kind, event.index, call, got, right, pending, arrivals, event.wait)
             yield mismatch
             if mismatch.ends_case:
                 return
@@ -143,7 +144,8 @@ def _compare(got: Any, right: list[Id] | None, has_pending: bool) -> Iterator[Ki
     elif isinstance(got, Abort):
         yield "aborted"
     elif isinstance(got, NotABatch):
-        if got.is_list and right:
+        # Where IDs are odd, the likelier cause of an empty list is that they were filtered out.
+        if got.is_list and right and all(type(request_id) is str for request_id in right):
             yield "emptied"
             return
         yield "type"

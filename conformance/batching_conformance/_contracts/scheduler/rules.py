@@ -111,9 +111,10 @@ RULES = [
         "not before. A poll that is not due changes nothing.",
         # If the wait is counted on a wall clock, no poll can be judged.
         parts=[
-            When("a poll after the deadline", lambda e: e.is_poll and e.at > e.deadline,
+            When("a poll after the deadline",
+                 lambda e: e.is_poll and e.at >= e.deadline and not e.is_at_deadline,
                  builds_on=[REAL_TIME]),
-            When("a poll at the deadline", lambda e: e.is_poll and e.at == e.deadline,
+            When("a poll at the deadline", lambda e: e.is_poll and e.is_at_deadline,
                  builds_on=[REAL_TIME]),
             When("a poll before the deadline", lambda e: e.is_poll and e.at < e.deadline,
                  builds_on=[REAL_TIME]),
@@ -196,7 +197,8 @@ RULES = [
         "late-arrivals",
         sentence="A due batch holds everything pending, also what came at or after the deadline.",
         parts=[
-            When("an add at or after the deadline", lambda e: e.method == ADD and e.at >= e.deadline),
+            When("an add at or after the deadline",
+                 lambda e: e.method == ADD and e.at >= e.deadline),
             Wrong("a due batch that leaves requests behind", _leaves_some_behind),
         ],
         examples=[
@@ -208,7 +210,10 @@ RULES = [
     Rule(
         "size-only-add",
         sentence="add never emits because of time.",
-        parts=[Wrong("what add does while older requests are pending", _add_goes_by_time)],
+        parts=[
+            Wrong("what add does while older requests are pending", _add_goes_by_time,
+                  relaxes=lambda m: m.method == ADD and m.kind == "early" and m.wait == 0),
+        ],
         examples=[example(4, 10, add(0, "a"), add(10, "b"), add(99, "c"))],
         generate=random_traces(generate.LATE_ADDS),
     ),
