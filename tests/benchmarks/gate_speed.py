@@ -2,7 +2,7 @@
 
     python tests/benchmarks/gate_speed.py [ROUNDS]
 
-The commands take turns, after one round that warms the bytecode. Times are medians of wall time.
+The commands take turns, after one round that warms the bytecode. Figures are medians.
 """
 
 import os
@@ -15,7 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
+TESTS = Path(__file__).resolve().parents[1]
+EXAMPLES = TESTS.parent / "docs" / "examples"
 
 STATE_MACHINE = """
 from hypothesis import strategies as st
@@ -68,25 +69,31 @@ RUNS = {
         0,
         "state machine",
     ),
+    "threaded batcher": (
+        ["--batching-threaded=corpus.valid_threaded:ConditionAndWorker"],
+        0,
+        "state machine",
+    ),
+    "engine": (["--batching-engine=batching_reference:ContinuousBatcher"], 0, "state machine"),
 }
 
 
 def measure(folder, arguments, expected_status):
-    """Wall time, and the peak memory in MB of the largest process."""
+    """Wall time, CPU time of all processes, and the peak memory in MB of the largest."""
     only = [] if arguments[0].endswith(".py") else ["--batching-only"]
     command = [sys.executable, "-m", "pytest", *only, *arguments]
     environment = {
         k: v for k, v in os.environ.items() if k not in ("PYTHONDONTWRITEBYTECODE", "CI")
     }
+    environment["PYTHONPATH"] = str(TESTS)
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != expected_status:
         sys.exit(f"{shlex.join(command)} ended with status {process.returncode}")
-    return time.perf_counter() - started, usage.ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes
 
 
 def import_share():
@@ -109,11 +116,17 @@ def main():
         for _ in range(rounds + 1):
             for name, (arguments, status, _) in runs.items():
                 samples[name].append(measure(folder, arguments, status))
-    seconds = {name: statistics.median(s for s, _ in taken[1:]) for name, taken in samples.items()}
+        thorough = [*RUNS["scheduler gate"][0], "--batching-effort=thorough"]
+        seconds, _, megabytes = measure(folder, thorough, 0)
+    medians = {
+        name: [statistics.median(column) for column in zip(*taken[1:], strict=True)]
+        for name, taken in samples.items()
+    }
     for name, (_, _, base) in runs.items():
-        memory = max(megabytes for _, megabytes in samples[name][1:])
-        ratio = seconds[name] / seconds[base]
-        print(f"{name:24}{seconds[name]:5.2f} s {memory:4.0f} MB  {ratio:.2f} x the {base}")
+        (wall, cpu, memory), (base_wall, base_cpu, _) = medians[name], medians[base]
+        ratios = f"{wall / base_wall:.2f} x the {base}, and {cpu / base_cpu:.2f} x its CPU"
+        print(f"{name:24}{wall:5.2f} s {memory:4.0f} MB  {ratios}")
+    print(f"{'thorough, once':24}{seconds:5.1f} s {megabytes:4.0f} MB")
     share = statistics.median(import_share() for _ in range(rounds))
     print(f"importing the plugin: {share:.1%} of importing pytest")
 

@@ -1,17 +1,21 @@
 """Accepting a rule is enough for its fault, and hides no other."""
 
+from pathlib import Path
+
 import pytest
 
 from batching_conformance._registry import KINDS
 from corpus.index import members
 from gates import VALID, broken_rules, verdict_of
+from rule_tables import contract_of
+from verdict_table import read_table, read_tsv
 
-ACCEPTABLE = [
-    (name, rule.id)
-    for name, kind in KINDS.items()
-    for rule in kind.contract().rules
-    if rule.relaxation
-]
+TABLE = read_table()
+RELEASED = read_tsv(Path(__file__).parents[1] / "released" / "verdicts_1_0.tsv")
+# Release 1.0.0 was wrongly green with these known failures.
+WRONGLY_ACCEPTED = {
+    "faulty_schedulers_clocks:ConvertsToSeconds": "it is late on small whole numbers too",
+}
 
 TWO_FAULTS = """
 import os
@@ -101,11 +105,25 @@ PAIRS = [
 ]
 
 
-@pytest.mark.parametrize(("contract", "rule"), ACCEPTABLE)
-def test_accepting_a_rule_is_enough_for_its_fault(contract, rule):
-    labelled = (m.target for m in members(contract, faulty=True) if m.breaks[0] == rule)
-    verdicts = (verdict_of(contract, target, accepted=[rule]) for target in labelled)
-    assert any(verdict.word == "known-failures" for verdict in verdicts)
+def released_gates():
+    """Each member with the known failures that made it green in release 1.0.0."""
+    by_name = {member.name: member for member in members(faulty=True)}
+    for number, (name, _, enough) in enumerate(RELEASED):
+        if enough != "-" and name not in WRONGLY_ACCEPTED:
+            marks = [pytest.mark.whole_corpus] if number % 40 else []
+            yield pytest.param(by_name[name], enough.split(","), id=name, marks=marks)
+
+
+@pytest.mark.parametrize(("member", "accepted"), list(released_gates()))
+def test_a_known_failure_that_was_enough_still_is(member, accepted):
+    verdict = verdict_of(
+        member.contract, member.target, TABLE[member.name].effort, accepted=accepted
+    )
+    assert verdict.word == "known-failures", (broken_rules(verdict), verdict.errors)
+
+
+def test_every_fault_that_was_caught_still_is():
+    assert [name for name, named, _ in RELEASED if named != "-" and not TABLE[name].named] == []
 
 
 @pytest.mark.parametrize(("fault", "rule"), [("Sorted", "fifo"), ("Dedupes", "no-dedupe")])
@@ -134,7 +152,7 @@ def test_accepting_a_rule_hides_no_other(accepted, other, tmp_path):
 
 @pytest.mark.parametrize("contract", KINDS)
 def test_a_rule_that_holds_is_stale(contract):
-    rule = next(rule for name, rule in ACCEPTABLE if name == contract)
+    rule = next(rule.id for rule in contract_of(contract).rules if rule.can_be_accepted)
     verdict = verdict_of(contract, VALID[contract], accepted=[rule])
     assert verdict.word == "fails"
     assert "stale" in verdict.errors[0]

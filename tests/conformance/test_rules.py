@@ -4,17 +4,17 @@ import json
 
 import pytest
 
-from batching_conformance._contracts.timed.ideal import ideal_emissions
-from batching_conformance._core.sampling import Sampler
-from batching_conformance._registry import KINDS
-from batching_conformance._contracts.scheduler.model import is_due, right_results
+from batching_conformance._contracts.scheduler.events import is_due
+from batching_conformance._contracts.scheduler.judge import expected_results
+from batching_conformance._contracts.simulator.case import is_exact, requests_of
 from batching_conformance._contracts.simulator.judge import is_rounding_of
 from batching_conformance._contracts.simulator.model import simulate
-from batching_conformance._contracts.simulator.workload import is_exact, requests_of
+from batching_conformance._core.sampling import Sampler
+from batching_conformance._registry import KINDS
 from batching_reference import BatchScheduler, continuous_batching_sim
-from corpus.reference_batcher import adapter
+from rule_tables import PAGE, contract_of, with_current_tables
 
-SCHEDULER, SIMULATOR, ASYNC = (kind.contract() for kind in KINDS.values())
+SCHEDULER, SIMULATOR = contract_of("scheduler"), contract_of("simulator")
 
 
 def examples(contract):
@@ -27,15 +27,14 @@ def examples(contract):
 
 def generated(contract, effort="quick", seed=0):
     for check in (*contract.rules, *contract.searches):
-        yield from check.generate(
-            Sampler(effort, seed, lambda: [bytes(range(256))], stream=check.id)
-        )
+        sampler = Sampler(effort, seed, observe=lambda case: None, stream=check.id)
+        yield from check.generate(sampler)
 
 
 @pytest.mark.parametrize("example", examples(SCHEDULER))
 def test_scheduler_example(example):
-    assert list(right_results(example.case)) == example.expected
-    assert SCHEDULER.drive(BatchScheduler, example.case, [0]) == example.expected
+    assert expected_results(example.case) == example.expected
+    assert SCHEDULER.driver.play(BatchScheduler, example.case, [0]) == example.expected
 
 
 @pytest.mark.parametrize("example", examples(SIMULATOR))
@@ -45,37 +44,47 @@ def test_simulator_example(example):
     assert continuous_batching_sim(*arguments) == example.expected
 
 
-@pytest.mark.parametrize("example", examples(ASYNC))
-def test_async_example(example):
-    def written(emissions):
-        requests = example.case.requests
-        return [("".join(requests[n].id for n in batch), round(at, 3)) for at, batch in emissions]
-
-    assert written(ideal_emissions(example.case)) == example.expected
-    if not any(request.cancel_at for request in example.case.requests):
-        assert written(ASYNC.drive(adapter, example.case, [0]).emissions) == example.expected
+@pytest.mark.parametrize("name", KINDS)
+def test_each_rule_has_parts_and_cases(name):
+    for rule in contract_of(name).rules:
+        assert rule.parts, rule.id
+        assert rule.examples, rule.id
+        assert list(rule.generate(Sampler("quick", 0, observe=lambda case: None))), rule.id
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
-def test_each_rule_has_fixed_and_generated_cases_and_a_rank(kind):
-    contract = kind.contract()
-    assert sorted(contract.precedence) == sorted(rule.id for rule in contract.rules)
+@pytest.mark.parametrize("name", KINDS)
+def test_a_rule_with_situations_has_an_example_that_meets_one(name):
+    contract = contract_of(name)
     for rule in contract.rules:
-        assert rule.examples
-        assert list(rule.generate(Sampler("quick", 0, list)))
+        met = [contract.situations_in(one.case, rule.situations) for one in rule.examples]
+        assert any(met) or not rule.situations, rule.id
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
-def test_every_case_survives_a_report(kind):
-    contract = kind.contract()
+@pytest.mark.parametrize("name", KINDS)
+def test_a_rule_overlaps_only_rules_of_its_contract(name):
+    contract = contract_of(name)
+    assert all(contract.rule(other) for rule in contract.rules for other in rule.overlaps)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_case_survives_a_report(name):
+    contract = contract_of(name)
     for case in generated(contract):
-        assert contract.from_json(json.loads(json.dumps(contract.to_json(case)))) == case
+        # No holds at all only asks a run for its pre-emption points, which a report leaves out.
+        expected = case._replace(holds=None) if getattr(case, "holds", None) == () else case
+        assert contract.from_json(json.loads(json.dumps(contract.to_json(case)))) == expected
+
+
+def test_the_tables_in_the_docs_are_the_declarations():
+    """If not, run tests/rule_tables.py."""
+    text = PAGE.read_text(encoding="utf-8")
+    assert text == with_current_tables(text)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_generated_trace_has_a_poll_that_is_left_free(seed):
     for trace in generated(SCHEDULER, seed=seed):
-        assert len(list(right_results(trace))) == SCHEDULER.weigh(trace)
+        assert not any(event.is_left_free for event in SCHEDULER.events(trace))
 
 
 def test_every_generated_workload_has_exact_sums():
@@ -87,9 +96,10 @@ def test_quick_effort_is_about_ten_thousand_calls():
 
 
 def test_default_effort_reaches_the_stated_sizes_and_histories():
-    traces = list(SCHEDULER.rule("no-hidden-limits").generate(Sampler("gate", 0, list)))
-    assert max(sum(map(len, filter(None, right_results(trace)))) for trace in traces) > 2**17
-    assert max(len(batch or ()) for trace in traces for batch in right_results(trace)) > 10_000
+    traces = SCHEDULER.rule("no-hidden-limits").generate(Sampler("gate", 0))
+    sizes = [[len(batch or ()) for batch in expected_results(trace)] for trace in traces]
+    assert max(map(sum, sizes)) > 2**17
+    assert max(map(max, sizes)) > 10_000
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ class Saved:
     repeats: int
 
     def fits(self, scope: Scope[Any]) -> bool:
-        """Whether the cases apply to an implementation, as a Python object does not to a program."""
+        """Whether the cases apply to an implementation. An odd ID does not to a program."""
         return all(map(scope.admits, self.cases))
 
 

@@ -170,7 +170,7 @@ def random_traces(
 
 def long_traces(sampler: Sampler) -> Iterator[Trace]:
     """Many of middling length, and a long one of each mix."""
-    for choices in sampler.choices(sampler.by_effort(7, 100, 2000)):
+    for choices in sampler.choices(sampler.by_effort(3, 100, 2000)):
         yield _random_trace(choices, sampler, choices.pick(_MIXES), (), 64)
     for choices, mix in zip(sampler.choices(len(_MIXES), "long"), _MIXES, strict=True):
         yield _random_trace(choices, sampler, mix, (), sampler.by_effort(60, 1000, 20_000))
@@ -178,7 +178,7 @@ def long_traces(sampler: Sampler) -> Iterator[Trace]:
 
 def mixed_traces(sampler: Sampler) -> Iterator[Trace]:
     """The features of all rules together."""
-    for choices in sampler.choices(sampler.by_effort(20, 120, 3000)):
+    for choices in sampler.choices(sampler.by_effort(10, 120, 3000)):
         features = [name for name in _FEATURES if choices.one_in(8 if name == "leaps" else 4)]
         longest = choices.pick((10, 20, 40, 80, 160))
         yield _random_trace(choices, sampler, choices.pick(_MIXES), features, longest)

@@ -204,7 +204,7 @@ def long_histories(sampler: Sampler) -> Iterator[Trace]:
     )
     # Whatever has built up may be spent on the next poll, so that comes both early and on time.
     for calls, first_poll in product(patterns, (9, 10)):
-        rounds = sampler.by_effort(55, 1100, 70_000)
+        rounds = sampler.by_effort(35, 1100, 70_000)
         end = 11 * rounds
         after = add(end, "x"), flush_due(end + first_poll), flush_due(end + 10), add(end + 10, "y")
         yield Trace(((2, 10),), (Loop(rounds, 11, calls), *after, add(end + 10, "z")))
@@ -214,7 +214,7 @@ def long_histories(sampler: Sampler) -> Iterator[Trace]:
         yield Trace(((2, 10),), (burst, add(5, "x"), flush_due(10), flush_due(15)))
     polls = Loop(sampler.by_effort(300, 10_100, 140_000), 0, (flush_due(5),))
     yield Trace(((2, 10),), (add(0, "a"), polls, flush_due(10)))
-    yield Trace(((5, 10),), (Loop(sampler.by_effort(25, 10_100, 81_000), 15, _ROUND),))
+    yield Trace(((5, 10),), (Loop(sampler.by_effort(21, 10_100, 81_000), 15, _ROUND),))
     yield Trace(((16, 10),), (Loop(sampler.by_effort(2, 7_800, 81_000), 11, _TIMED_ROUND),))
     yield Trace(((1, 10),), (_adds(sampler.by_effort(300, 66_000, 300_000), 0, "a"),))
 

@@ -189,7 +189,8 @@ class _Player:
         if not issubclass(type(answer), list):
             return self._not_a_batch(answer)
         contents = after = list.copy(answer)
-        if self._trace.tamper is not None:
+        # Changing a list that was emitted before would cover up that the scheduler has reused it.
+        if self._trace.tamper and not any(answer is old for old in self._emitted.values()):
             after = [*contents, JUNK] if self._trace.tamper == "append" else []
             list.__setitem__(answer, slice(None), after)
         self._emitted[index], self._contents[index] = answer, after
