@@ -3,14 +3,17 @@
 import linecache
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
-from types import FrameType
+from functools import cache
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from batching_conformance._core.abort import KIT_FOLDER
 from batching_conformance._virtual.files import is_own_file
 from batching_conformance._virtual.world import Member, World
+
+# A thread's name, a file's name and a line.
+_Place = tuple[str, str, int]
 
 
 class Hold(NamedTuple):
@@ -33,23 +36,22 @@ class Held(NamedTuple):
     hold: Hold
     at_ns: int
     source: str
-    # What happened before the thread went on: for each other thread, the lines that it ran.
-    meanwhile: dict[str, list[tuple[str, int]]]
+    # What happened before the thread went on: for each other thread, the functions that it ran.
+    meanwhile: dict[str, list[CodeType]]
 
 
 class Holder:
-    """Traces the threads of one case, holds them where it is told to, and lists other points.
+    """Traces the threads of one case, holds them where it is told to, and may list other points.
 
     A point is listed only if another thread could run there, since a hold would change nothing
     otherwise. Only the points after the last hold are listed.
     """
 
-    def __init__(self, world: World, holds: Sequence[Hold]) -> None:
-        self._world, self._due = world, set(holds)
-        self._visits: Counter[tuple[str, str, int]] = Counter()
-        self._locks: Counter[Hold] = Counter()
+    def __init__(self, world: World, holds: Sequence[Hold], lists_points: bool) -> None:
+        self._world, self._due, self._lists_points = world, set(holds), lists_points
+        self._visits: dict[_Place, int] = {}
+        self._locks: dict[tuple[_Place, int], int] = {}
         self._holding: list[Held] = []
-        self._main_trace = sys.gettrace()
         self.points: list[Hold] = []
         self.held: list[Held] = []
 
@@ -62,11 +64,14 @@ class Holder:
             return on_line
 
         def on_call(frame: FrameType, event: str, argument: object) -> Callable[..., Any] | None:
+            if member.tracer is not self:
+                sys.settrace(before)
+                return None
             code = frame.f_code
             # An import holds a real lock, on which another thread would block for good.
             return on_line if is_own_file(code.co_filename) and code.co_name != "<module>" else None
 
-        member.tracer = self
+        member.tracer, before = self, sys.gettrace()
         sys.settrace(on_call)
         # A thread from an earlier case is in the middle of its functions.
         frame = None if member is self._world.main else sys._getframe()
@@ -74,9 +79,10 @@ class Holder:
             frame.f_trace, frame = on_call(frame, "call", None), frame.f_back
 
     def stop(self) -> None:
+        """Each thread gets its earlier trace function back at its next call."""
+        self._world.tracer = None
         for member in self._world.members:
             member.tracer = None
-        sys.settrace(self._main_trace)
 
     def before_lock(self, member: Member) -> None:
         # Two frames up is whoever called Lock.acquire. Look for the line that led there.
@@ -86,26 +92,28 @@ class Holder:
                 return
             frame = frame.f_back
         if frame is not None and frame.f_trace is not None:
-            place = _place(member, frame)
-            point = Hold(*place, self._visits[place])
-            self._locks[point] += 1
-            self._reach(member, point._replace(lock=self._locks[point]), frame)
+            place = member.name, _name_of(frame.f_code.co_filename), frame.f_lineno
+            visit = self._visits.get(place, 0)
+            self._locks[place, visit] = lock = self._locks.get((place, visit), 0) + 1
+            self._reach(member, (*place, visit, lock), frame)
 
     def _before_line(self, member: Member, frame: FrameType) -> None:
-        place = _place(member, frame)
-        self._visits[place] += 1
+        place = member.name, _name_of(frame.f_code.co_filename), frame.f_lineno
+        self._visits[place] = visit = self._visits.get(place, 0) + 1
         for held in self._holding:
-            held.meanwhile.setdefault(member.name, []).append(place[1:])
-        self._reach(member, Hold(*place, self._visits[place]), frame)
+            held.meanwhile.setdefault(member.name, []).append(frame.f_code)
+        self._reach(member, (*place, visit, 0), frame)
 
-    def _reach(self, member: Member, point: Hold, frame: FrameType) -> None:
+    def _reach(
+        self, member: Member, point: tuple[str, str, int, int, int], frame: FrameType
+    ) -> None:
         if point in self._due:
-            self._due.remove(point)
-            self._hold(member, point, frame.f_code.co_filename)
-        elif not self._due and self._world.has_company():
-            self.points.append(point)
+            self._hold(member, Hold(*point), frame.f_code.co_filename)
+        elif self._lists_points and not self._due and self._world.has_company():
+            self.points.append(Hold(*point))
 
     def _hold(self, member: Member, point: Hold, path: str) -> None:
+        self._due.remove(point)
         source = linecache.getline(path, point.line).strip()
         held = Held(point, self._world.clock.now_ns, source, {})
         self.held.append(held)
@@ -114,7 +122,9 @@ class Holder:
             self._world.step_aside(member, self._world.held)
         finally:
             self._holding.remove(held)
+        if not (self._due or self._holding or self._lists_points):
+            self.stop()  # Tracing is slow, and nothing is left to trace for.
 
 
-def _place(member: Member, frame: FrameType) -> tuple[str, str, int]:
-    return member.name, os.path.basename(frame.f_code.co_filename), frame.f_lineno
+# Without its folder, so that a hold means the same on another machine.
+_name_of = cache(os.path.basename)

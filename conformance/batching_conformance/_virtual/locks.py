@@ -40,7 +40,7 @@ class Lock:
         if not self._waiters:
             self._real.release()
         elif current() is None:
-            self._waiters[0].world.post(partial(Lock.release, self))
+            self._waiters[0].world.posted.append(partial(Lock.release, self))
         else:
             # Straight to the first in line, or a thread that polls would always take it back.
             first = self._waiters.popleft()

@@ -36,6 +36,7 @@ _REBINDER = Rebinder(
     (_thread.RLock, _PythonRLock),
     (queue.SimpleQueue, _PythonSimpleQueue),
 )
+_real_start = threading.Thread.start
 _POOL_STATE = ("_work_queue", "_idle_semaphore", "_threads", "_shutdown_lock")
 
 
@@ -146,6 +147,7 @@ def _start(observer: Observer, me: Member, real: Any, thread: threading.Thread) 
     def run_in_turns() -> None:
         nonlocal run
         try:
+            member.turn.acquire()
             member.world.begin(member)
             run()
         except SystemExit:
@@ -159,13 +161,18 @@ def _start(observer: Observer, me: Member, real: Any, thread: threading.Thread) 
     # A thread that cannot be ended must not keep the interpreter from exiting.
     thread.daemon = True
     vars(thread)["run"] = run_in_turns
-    # Starting waits for the new thread to come alive, which has to happen in real time.
-    del MEMBERS[_thread.get_ident()]
+    start_in_real_time(thread)
+    me.world.members.append(member)
+    me.world.ready.append(member)
+
+
+def start_in_real_time(thread: threading.Thread) -> None:
+    """Starting waits for the new thread to come alive, which it does without a turn."""
+    me = MEMBERS.pop(_thread.get_ident())
     try:
-        real(thread)
+        _real_start(thread)
     finally:
         MEMBERS[_thread.get_ident()] = me
-    me.world.admit(member)
 
 
 def _join(me: Member, real: Any, thread: threading.Thread, timeout: float | None = None) -> None:

@@ -17,6 +17,7 @@ from batching_conformance._virtual import patches
 from batching_conformance._virtual.clock import EPOCH, Clock
 from batching_conformance._virtual.files import own_line
 from batching_conformance._virtual.holds import Hold, Holder
+from batching_conformance._virtual.jobs import JobRunner, Jobs
 from batching_conformance._virtual.stand_ins import calendar_at, require_real_clocks
 from batching_conformance._virtual.watchdog import watching
 from batching_conformance._virtual.world import MEMBERS, Member, World, current
@@ -26,18 +27,16 @@ from batching_conformance._virtual.world import MEMBERS, Member, World, current
 _CASES_TO_TELL = 12
 
 
-class KitThread(threading.Thread):
-    """A thread of the kit's, such as a caller. Its name is for the user to read."""
-
-
 @dataclass
 class Episode:
     """What virtual time saw during one case."""
 
     world: World
+    jobs: Jobs
     holder: Holder | None = None
     # The threads that the case started, each with the function that it runs.
     started: dict[Member, object] = field(default_factory=dict)
+    names: Counter[str] = field(default_factory=Counter)
     errors: list[BaseException] = field(default_factory=list)
     # Something that virtual time cannot follow, and whether the case surely depended on it.
     outside: str | None = None
@@ -47,13 +46,17 @@ class Episode:
     pools: dict[int, set[threading.Thread]] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
 
+    def trace(self, holds: Sequence[Hold], lists_points: bool) -> None:
+        self.world.tracer = self.holder = Holder(self.world, holds, lists_points)
+        self.holder.follow(self.world.main)
+
     def waiting_threads(self) -> list[str]:
         """Where each thread of the case is now."""
         frames = sys._current_frames()
         return [
             f"{member.name} waits at {own_line(frames.get(member.thread.ident or 0))}"
             for member in self.world.members
-            if member in self.started
+            if member in self.started or isinstance(member, JobRunner)
         ]
 
 
@@ -66,34 +69,32 @@ class Session:
     active: ClassVar["Session | None"] = None
 
     def __init__(self, world: World) -> None:
-        self._world = world
+        self._world, self.jobs = world, Jobs(world)
         self._episode: Episode | None = None
         self._leftovers: dict[Member, object] = {}
         self._cases_that_left: Counter[object] = Counter()
+        self._names: Counter[str] = Counter()
         self._expelled: str | None = None
         self._is_between_cases = False
 
     @contextmanager
-    def episode(
-        self, slack: int, on_switch: Callable[[], None], holds: Sequence[Hold] | None = None
-    ) -> Iterator[Episode]:
-        """One case. With ``holds``, even none, its threads are traced."""
+    def episode(self, slack: int, on_switch: Callable[[], None]) -> Iterator[Episode]:
+        """One case."""
         world = self._world
         if len(world.members) == 1:
             world.forget_timers()
             world.clock.rewind()
         world.clock.restart(slack, pollers=len(world.members) - 1)
-        episode = self._episode = Episode(world, outside=self._expelled)
+        episode = self._episode = Episode(world, self.jobs, outside=self._expelled)
+
+        older = set(world.members[1:])
 
         def note_switch() -> None:
             on_switch()
-            if world.running not in episode.started and world.running is not world.main:
+            if world.running in older:
                 episode.used_older_thread = True
 
-        world.on_switch, self._is_between_cases = note_switch, False
-        if holds is not None:
-            world.tracer = episode.holder = Holder(world, holds)
-            episode.holder.follow(world.main)
+        world.on_switch, self._is_between_cases = note_switch if older else on_switch, False
         try:
             with episode.cleanup, collector_paused():
                 try:
@@ -104,16 +105,21 @@ class Session:
             self._episode, self._is_between_cases = None, True
 
     def adopt(self, thread: threading.Thread) -> Member:
+        """A thread is named after what it runs, since its own name may hold a global count."""
         function = patches.entry_point(thread)
-        started = self._episode.started if self._episode else {}
-        name = thread.name
-        if not isinstance(thread, KitThread):
-            number = 1 + sum(not isinstance(member.thread, KitThread) for member in started)
-            kind = "thread" if self._episode else "module thread"
-            number = number if self._episode else len(self._world.members)
-            name = f"{kind} {number} ({getattr(function, '__name__', 'run')})"
-        member = Member(self._world, thread, name)
-        started[member] = getattr(function, "__code__", type(function))
+        name = getattr(function, "__name__", "run")
+        name = f"thread {type(thread).__name__ if name == 'run' else name}"
+        if self._episode is None:
+            name = f"module {name}"
+        names = self._episode.names if self._episode else self._names
+        names[name] += 1
+        member = Member(self._world, thread, f"{name} #{names[name]}".removesuffix(" #1"))
+        if self._episode is not None:
+            self._episode.started[member] = getattr(function, "__code__", type(function))
+            # A hold names its thread, so no leftover of an earlier case may go by the same name.
+            for older in self._leftovers:
+                if older.name == member.name:
+                    older.name = f"an earlier case's {older.name}"
         return member
 
     def note_error(self, error: BaseException) -> None:
@@ -142,7 +148,7 @@ class Session:
         frame = sys._current_frames().get(stalled.thread.ident or 0)
         what = f"{stalled.name} blocks in real time, at {own_line(frame)}"
         freed = world.ready[0] if stalled is world.main else stalled
-        if episode is not None and freed in episode.started:
+        if episode is not None and (freed in episode.started or isinstance(freed, JobRunner)):
             episode.outside, episode.is_surely_outside = what, True
         else:
             # It came with the import, as a metrics server does, and may never matter.
@@ -156,12 +162,15 @@ class Session:
 
     def _end(self, episode: Episode) -> None:
         world = self._world
-        world.limit_ns, world.on_switch, world.tracer = math.inf, tuple, None
+        world.limit_ns, world.on_switch = math.inf, tuple
         if episode.holder is not None:
             episode.holder.stop()
+        if len(world.members) == 1:
+            return
+        world.step_aside(world.main, world.held)  # Some threads have been told to end already.
         pooled = {thread for threads in episode.pools.values() for thread in threads}
         alive = [member for member in world.members if member in episode.started]
-        doomed = [m for m in alive if isinstance(m.thread, KitThread) or m.thread in pooled]
+        doomed = [m for m in world.members if isinstance(m, JobRunner) or m.thread in pooled]
         left = {member: episode.started[member] for member in alive if member not in doomed}
         self._cases_that_left.update(set(left.values()))
         self._leftovers |= left
@@ -200,3 +209,4 @@ def virtual_time() -> Iterator[Session]:
                 session.close()
                 Session.active = None
                 MEMBERS.clear()
+                session.jobs.close()

@@ -46,7 +46,7 @@ def as_scenario(
         None if leave_at is None else finite(leave_at),
         whole(lag_turns, 0, MOST_LAG_TURNS),
         tuple(sorted(failures)),
-        tuple(map(_hold, holds)) or None,
+        tuple(map(_hold, holds)),
         max(finite(tolerance_ms, 0), TOLERANCE_MS),
     )
     require(is_well_formed(scenario), ORDER_OF_EVENTS)

@@ -40,9 +40,11 @@ class Scenario(NamedTuple):
     lag_turns: int = 0
     # The calls of the handler that go wrong, by their number from 0.
     failures: tuple[tuple[int, Failure], ...] = ()
-    # Where threads are pre-empted. Unless it is None, the run lists the points for another hold.
-    holds: tuple[Hold, ...] | None = None
+    # Where threads are pre-empted.
+    holds: tuple[Hold, ...] = ()
     tolerance_ms: float = TOLERANCE_MS
+    # Whether the run is to list the points for one more hold.
+    lists_points: bool = False
 
     def handling_time(self, call: int) -> float:
         return self.handler_ms[call % len(self.handler_ms)] if self.handler_ms else 0

@@ -67,9 +67,7 @@ def claim(sampler: Sampler) -> str:
 
 def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
     """Each meeting begins in both ways: callers first, and the batcher's own threads first."""
-    starts = [
-        meeting._replace(lag_turns=lag, holds=()) for meeting, lag in product(meetings, (0, 1))
-    ]
+    starts = [meeting._replace(lag_turns=lag) for meeting, lag in product(meetings, (0, 1))]
     singles = []
     for start in starts:
         yield start
@@ -80,7 +78,7 @@ def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[
             yield from singles[-1]
     for schedules in singles if sampler.effort == "thorough" else ():
         pairs = [
-            single._replace(holds=(*(single.holds or ()), point))
+            single._replace(holds=(*single.holds, point))
             for single in schedules
             for point in _points(single, sampler) or ()
         ]
@@ -88,7 +86,7 @@ def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[
 
 
 def _points(scenario: Scenario, sampler: Sampler) -> tuple[Hold, ...] | None:
-    run = sampler.observe(scenario)
+    run = sampler.observe(scenario._replace(lists_points=True))
     return run.points if isinstance(run, Run) and not run.refused else None
 
 
@@ -101,6 +99,6 @@ def _at_most(most: int, schedules: list[Scenario], depth: int, sampler: Sampler)
     (choices,) = sampler.choices(1)
 
     def priority(scenario: Scenario) -> tuple[int, int]:
-        return max(hold.visit for hold in scenario.holds or ()) // 4, choices.below(2**30)
+        return max(hold.visit for hold in scenario.holds) // 4, choices.below(2**30)
 
     return sorted(schedules, key=priority)[:most]

@@ -25,8 +25,7 @@ def complexity(scenario: Scenario) -> tuple[Any, ...]:
     times = [r.at for r in requests] + [r.cancel_at or 0 for r in requests]
     times += [*scenario.handler_ms, scenario.leave_at or 0]
     return (
-        len(scenario.holds or ()),
-        scenario.holds is not None,
+        len(scenario.holds),
         sum(request.cancel_at is not None for request in requests),
         scenario.leave_at is not None,
         len(scenario.failures),
@@ -67,8 +66,8 @@ def _candidates(scenario: Scenario) -> Iterator[Scenario]:
     yield from (_without_cancels(scenario), _renamed(scenario), scenario._replace(leave_at=None))
     yield from (scenario._replace(lag_turns=turns) for turns in range(scenario.lag_turns))
     yield from (scenario._replace(handler_ms=some) for some in ((), *zip(scenario.handler_ms)))
-    yield scenario._replace(holds=None)
-    yield from (scenario._replace(holds=fewer) for fewer in deletions(scenario.holds or ()))
+    yield scenario._replace(holds=())
+    yield from (scenario._replace(holds=fewer) for fewer in deletions(scenario.holds))
     yield from _fewer_failures(scenario)
     for fewer in deletions(requests):
         yield scenario._replace(requests=fewer)

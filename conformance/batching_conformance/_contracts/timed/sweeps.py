@@ -93,7 +93,9 @@ def backlogs(sampler: Sampler) -> Iterator[Scenario]:
     piles = ([5], [5, 20], [2, 3], [2, 3, 4], [12, 24, 36], [2, 3, 4, 5, 6, 7, 8], [23], [2, 3, 24])
     limits = [(2, 10), (4, 0), (3, 10), (4, 10), (1, 10)][: sampler.by_effort(2, 5, 5)]
     handlers: list[tuple[float, ...]] = [(25,), (60, 5)]
-    for (size, wait), pile, handler in product(limits, piles, handlers[: sampler.by_effort(1, 2, 2)]):
+    for (size, wait), pile, handler in product(
+        limits, piles, handlers[: sampler.by_effort(1, 2, 2)]
+    ):
         yield Scenario(size, wait, arriving([0, 1, *pile]), handler)
 
 

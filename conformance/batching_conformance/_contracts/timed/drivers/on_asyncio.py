@@ -5,6 +5,8 @@ import contextlib
 import inspect
 from collections import deque
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from batching_conformance._contracts.timed.case import Run, Scenario
@@ -17,7 +19,7 @@ from batching_conformance._virtual.world import Stuck
 
 
 def play(adapter: Any, scenario: Scenario, heartbeat: Heartbeat) -> Run:
-    return in_virtual_time(_AsyncioStage, adapter, scenario, heartbeat, holds=None)
+    return in_virtual_time(_AsyncioStage, adapter, scenario, heartbeat)
 
 
 def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
@@ -79,7 +81,7 @@ class _AsyncioStage(Stage):
             async with context as submit:
                 self.begin(submit)
                 # One timer an instant, since the order of timers that tie is not promised.
-                for at, events in self.events_by_instant():
+                for at, events in groupby(self.events(), itemgetter(0)):
                     lag = self.scenario.lag_turns
                     self._loop.call_at(self.landmark(at), self._act, submit, deque(events), lag)
                 if self.scenario.leave_at is None:
@@ -93,9 +95,9 @@ class _AsyncioStage(Stage):
             return error
         return None
 
-    def _act(self, submit: Any, events: deque[tuple[str, int]], turns_left: int) -> None:
+    def _act(self, submit: Any, events: deque[tuple[float, str, int]], turns_left: int) -> None:
         while events and not turns_left:
-            what, request = events.popleft()
+            _, what, request = events.popleft()
             if what == "submit":
                 self._callers[request] = self._loop.create_task(self._call(submit, request))
             elif request in self._callers and self._callers[request].cancel():

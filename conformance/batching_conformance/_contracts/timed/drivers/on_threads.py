@@ -3,6 +3,7 @@
 import inspect
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -12,17 +13,21 @@ from batching_conformance._contracts.timed.case import Run, Scenario
 from batching_conformance._contracts.timed.drivers.recorder import HandlerError
 from batching_conformance._contracts.timed.drivers.stage import OtherKind, Stage, in_virtual_time
 from batching_conformance._core.runner import Driver, Heartbeat
-from batching_conformance._virtual.session import Episode, KitThread, virtual_time
+from batching_conformance._virtual.jobs import JobRunner
+from batching_conformance._virtual.session import Episode, virtual_time
 from batching_conformance._virtual.world import Stuck, current
+
+_SAME_INSTANT_MS = 0.002
 
 
 def play(adapter: Any, scenario: Scenario, heartbeat: Heartbeat) -> Run:
-    return in_virtual_time(_ThreadStage, adapter, scenario, heartbeat, scenario.holds)
+    return in_virtual_time(_ThreadStage, adapter, scenario, heartbeat)
 
 
 def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
     stage, runs = _ThreadStage(adapter, scenario, None), list[Run]()
-    host = _start("the host", lambda: runs.append(stage.play()))
+    host = threading.Thread(target=lambda: runs.append(stage.play()), daemon=True)
+    host.start()
     while host.is_alive() and stage.now() < stage.limit_ms:
         host.join(0.1)
     return runs[0] if runs else stage.record(None, is_stuck=True)
@@ -32,7 +37,7 @@ DRIVER = Driver(play, virtual_time)
 
 
 class _ThreadStage(Stage):
-    """The main thread enters and leaves the context, and a director starts the callers."""
+    """The main thread enters and leaves the context."""
 
     def __init__(self, adapter: Any, scenario: Scenario, episode: Episode | None) -> None:
         super().__init__(adapter, scenario, episode)
@@ -40,7 +45,11 @@ class _ThreadStage(Stage):
         self._settled = threading.Event()
         self._futures: dict[int, Future[Any]] = {}
         self._giving_up: set[int] = set()
-        self._submitting: set[int] = set()
+        # The calls of submit that have not returned, by their instant.
+        self._submitting: dict[float, list[int]] = {}
+        self._events = deque(self.events())
+        if episode and (scenario.holds or scenario.lists_points):
+            episode.trace(scenario.holds, scenario.lists_points)
 
     def play(self) -> Run:
         error: BaseException | None = None
@@ -66,46 +75,56 @@ class _ThreadStage(Stage):
             raise OtherKind("it is not a plain context manager")
         with context as submit:
             self.begin(submit)
-            _start("the director", partial(self._direct, submit))
+            self._start_next_event(submit)
             if self.scenario.leave_at is None:
                 self._settle()
             else:
-                self._act_at(self.scenario.leave_at)
+                self._wait_for_closing(self.scenario.leave_at)
             self.begin_leaving()
 
-    def _direct(self, submit: Callable[[str], Any]) -> None:
-        for at, events in self.events_by_instant():
-            for what, request in events:
-                self._act_at(at)
-                name = f"caller {self.scenario.requests[request].id}"
-                if what == "submit":
-                    _start(name, partial(self._call, submit, request))
-                elif request in self._futures:
-                    # On a thread of its own, since the future's callbacks may block.
-                    _start(f"{name}, giving up,", partial(self._give_up, request))
+    def _wait_for_closing(self, at: float) -> None:
+        """In its instant, closing comes after the callers; with a lag, before them."""
+        if me := current():
+            me.priority = JobRunner.priority + (1 if self.scenario.lag_turns else -1)
+        self._sleep_until(at)
+        self._lag()
 
-    def _act_at(self, at: float) -> None:
-        """Wait for a moment, and then go before or after the batcher's own threads."""
-        me = current()
-        if me is not None:
-            me.goes_first = True
-        if self.now() < at - 1e-6:
-            self._sleep_until(at)
-        if me is not None and self.scenario.lag_turns:
+    def _lag(self) -> None:
+        if self.scenario.lag_turns and (me := current()):
             me.world.step_aside(me, me.world.yielding)
 
+    def _start_next_event(self, submit: Callable[[str], Any]) -> None:
+        """Each event starts the next as it begins, so that few threads are needed at a time."""
+        if not self._events:
+            return
+        at, what, request = self._events.popleft()
+        name = f"caller {self.scenario.requests[request].id}"
+        job = partial(self._call, submit, request)
+        if what != "submit":
+            # On a thread of its own, since the future's callbacks may block.
+            name, job = f"{name}, giving up,", partial(self._give_up, submit, request)
+        self.landmark(at)
+        delay = (at - self.now()) * self.unit if self.now() < at - _SAME_INSTANT_MS else 0
+        if self.episode:
+            self.episode.jobs.start(name, job, delay)
+        else:
+            timer = threading.Timer(delay, job)
+            timer.daemon = True
+            timer.start()
+
     def _call(self, submit: Callable[[str], Any], request: int) -> None:
-        at = self.scenario.requests[request].at
-        rivals = [n for n in list(self._submitting) if self.scenario.requests[n].at == at]
-        self._submitting.add(request)
+        self._lag()
+        under_way = self._submitting.setdefault(self.scenario.requests[request].at, [])
+        item = self.recorder.send(request, next(iter(under_way), None))
+        self.recorder.note_return(request, has_returned=False)
+        under_way.append(request)
+        self._start_next_event(submit)
         try:
-            item = self.recorder.send(request, min(rivals, default=None))
-            self.recorder.note_return(request, has_returned=False)
             answer = submit(item)
         except BaseException as error:
             return self.recorder.fail(request, error)
         finally:
-            self._submitting.remove(request)
+            under_way.remove(request)
             self.recorder.note_return(request, has_returned=True)
         if isinstance(answer, Future):
             self._futures[request] = answer
@@ -124,7 +143,11 @@ class _ThreadStage(Stage):
             return self.recorder.fail(request, error)
         return self.recorder.answer(request, result)
 
-    def _give_up(self, request: int) -> None:
+    def _give_up(self, submit: Callable[[str], Any], request: int) -> None:
+        self._lag()
+        self._start_next_event(submit)
+        if request not in self._futures:
+            return
         self._giving_up.add(request)
         if self._futures[request].cancel():
             self.recorder.give_up(request)  # The batcher's own callbacks may have kept ours back.
@@ -150,9 +173,3 @@ class _ThreadStage(Stage):
             self.landmark(until)
             self._settled.wait((until - self.now()) * self.unit)
         self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
-
-
-def _start(name: str, function: Callable[[], object]) -> threading.Thread:
-    thread = KitThread(target=function, name=name, daemon=True)
-    thread.start()
-    return thread

@@ -1,11 +1,13 @@
 """What the two drivers share: the phases of a run, its clock, and how it is written down."""
 
+import gc
 import math
 import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from itertools import groupby
+from operator import itemgetter
+from types import CodeType
 from typing import Any
 
 from batching_conformance._adapter import Unsupported
@@ -16,7 +18,7 @@ from batching_conformance._contracts.timed.history import History, ms
 from batching_conformance._core.abort import Abort, abort_from
 from batching_conformance._core.runner import STEP, Heartbeat
 from batching_conformance._text import clip, describe, printable
-from batching_conformance._virtual.holds import Held, Hold
+from batching_conformance._virtual.holds import Held
 from batching_conformance._virtual.patches import existing_locks_wrapped
 from batching_conformance._virtual.session import Episode, Session, virtual_time
 from batching_conformance._virtual.world import current
@@ -102,15 +104,14 @@ class Stage:
             self.episode.world.clock.add_landmark(seconds)
         return seconds
 
-    def events_by_instant(self) -> Iterable[tuple[float, list[tuple[str, int]]]]:
+    def events(self) -> list[tuple[float, str, int]]:
         """When each request is to be submitted, and given up."""
         events = []
         for index, request in enumerate(self.scenario.requests):
             events.append((request.at, "submit", index))
             if request.cancel_at is not None:
                 events.append((request.cancel_at, "give up", index))
-        events.sort(key=lambda event: event[0])
-        return [(at, [one[1:] for one in same]) for at, same in groupby(events, lambda e: e[0])]
+        return sorted(events, key=itemgetter(0))
 
     def note_emit(self) -> None:
         if self.episode and current() is None and Session.active and self.phase != "over":
@@ -168,8 +169,8 @@ class Stage:
         where = "at a lock in" if hold.lock else "before"
         yield printable(f"At {at} ms, {hold.thread} was held {where} {hold.file}:{hold.line}")
         yield f"    {clip(printable(held.source), 70)}"
-        for thread, lines in held.meanwhile.items():
-            yield printable(f"Meanwhile {thread} ran {_path(lines)}")
+        for thread, functions in held.meanwhile.items():
+            yield printable(f"Meanwhile {thread} ran {_listed(functions)}")
 
     def _in_scenario(self, ns: float) -> float:
         return (ns / 1e9 - self._origin) / self.unit
@@ -194,10 +195,10 @@ def _is_the_handlers(error: BaseException) -> bool:
     return isinstance(error, HandlerError)
 
 
-def _path(lines: list[tuple[str, int]]) -> str:
-    (first_file, first), (last_file, last) = lines[0], lines[-1]
-    end = f"line {last}" if last_file == first_file else f"{last_file}:{last}"
-    return f"{first_file}:{first}" + (f" and on to {end}" if len(lines) > 1 else "")
+def _listed(functions: list[CodeType]) -> str:
+    names = [f"{name}()" for name in dict.fromkeys(code.co_name for code in functions)]
+    names = [name for name in names if not name.startswith("<")] or names
+    return ", ".join(names if len(names) <= 5 else [*names[:2], "...", *names[-2:]])
 
 
 def in_virtual_time(
@@ -205,14 +206,16 @@ def in_virtual_time(
     adapter: Any,
     scenario: Scenario,
     heartbeat: Heartbeat,
-    holds: tuple[Hold, ...] | None,
 ) -> Run:
     def beat() -> None:
         heartbeat[STEP] += 1
 
     def play(slack: int) -> Run:
-        with session.episode(slack, beat, holds) as episode:
-            return stage(adapter, scenario, episode).play()
+        with session.episode(slack, beat) as episode:
+            run = stage(adapter, scenario, episode).play()
+        # asyncio looks through all the tasks in the process, so dead ones would slow each case.
+        gc.collect(0)
+        return run
 
     with ExitStack() as stack:
         is_imported_already = Session.active is None
