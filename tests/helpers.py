@@ -1,13 +1,19 @@
 """Running pytest as a user does: in a process of its own, in a scratch project."""
 
+import gc
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pytest
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "docs" / "examples" / "scheduler.py"
@@ -15,6 +21,17 @@ QUICK = "--batching-effort=quick"
 # Only a run that is truly stuck takes this long, however busy the machine is.
 PATIENCE_SECONDS = 300
 _REPORT = ".report.json"
+
+# Most of a short run goes on imports, so each run is forked from a process that has done them.
+_PROCESSES = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
+_PROCESSES.set_forkserver_preload(
+    [
+        "pdb",
+        "pytest_batching._start",
+        "batching_conformance._contracts.scheduler.contract",
+        "batching_conformance._contracts.simulator.contract",
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,11 @@ class Run:
     @property
     def verdicts(self) -> dict[str, str]:
         return {name: entry["verdict"] for name, entry in self.implementations.items()}
+
+    @property
+    def prose(self) -> str:
+        """The output on one line, for finding a phrase wherever it was wrapped."""
+        return " ".join(self.output.split())
 
     @property
     def usage_error(self) -> str:
@@ -76,40 +98,27 @@ class Project:
         self.write(f"{folder}/entry_points.txt", f"[pytest_batching.{group}]\n{lines}")
 
     def start(
-        self, *args: str, cwd: str = ".", env: dict[str, str] | None = None, **popen: Any
+        self,
+        *args: str,
+        cwd: str = ".",
+        env: dict[str, str] | None = None,
+        python: Sequence[str] = (sys.executable,),
+        **popen: Any,
     ) -> subprocess.Popen[bytes]:
-        """Start pytest with the plugin alone, which is faster; ``-n`` brings xdist in too."""
-        plugins = ["-p", "pytest_batching.plugin"]
-        if any(arg.startswith("-n") for arg in args):
-            plugins += ["-p", "xdist.plugin"]
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-        environment = inherited | {
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "PYTHONPATH": str(self.path / "site"),
-            "PYTHONIOENCODING": "utf-8",
-            "PYTHONDONTWRITEBYTECODE": "",  # or each run compiles the plugin anew
-            "PY_COLORS": "0",
-            "COLUMNS": "100",
-            # With either of these, pytest does not cut its short summary to the width.
-            "CI": "",
-            "BUILD_NUMBER": "",
-        }
-        environment = {k: v for k, v in (environment | (env or {})).items() if v}
-        if "PYTEST_DISABLE_PLUGIN_AUTOLOAD" not in environment:
-            plugins = []
+        """Start pytest in a new interpreter."""
+        environment = self._environment(env)
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         # -P keeps the current folder off sys.path, as the pytest command does.
-        command = [sys.executable, "-P", "-m", "pytest", *plugins, *args]
+        command = [*python, "-P", "-m", "pytest", *_with_plugins(args, environment)]
         return subprocess.Popen(command, cwd=self.path / cwd, env=environment, **streams | popen)
 
-    def pytest(self, *args: str, stdin: str = "", **how: Any) -> Run:
-        """Run pytest with just these arguments. In `env`, an empty value unsets a variable."""
-        with self.start(*args, **how) as process:
-            try:
-                output, _ = process.communicate(stdin.encode(), timeout=PATIENCE_SECONDS)
-            finally:
-                process.kill()
-        return Run(process.returncode, output.decode(errors="replace").replace("\r\n", "\n"), None)
+    def pytest(self, *args: str, new_interpreter: bool = False, **how: Any) -> Run:
+        """Run pytest with just these arguments. In `env`, an empty value unsets a variable.
+
+        Ask for a new interpreter where its start matters, or for `stdin` and the options of `start`.
+        """
+        status, output = (self._spawn if new_interpreter else self._fork)(args, **how)
+        return Run(status, output.decode(errors="replace").replace("\r\n", "\n"), None)
 
     def gate(self, *args: str, **how: Any) -> Run:
         """Run pytest at quick effort, unless `args` name another, and read its JSON report."""
@@ -118,6 +127,66 @@ class Project:
         run = self.pytest(QUICK, f"--batching-report={file}", *args, **how)
         report = json.loads(file.read_text("utf-8")) if file.exists() else None
         return Run(run.status, run.output, report)
+
+    def _environment(self, changes: dict[str, str] | None) -> dict[str, str]:
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+        environment = inherited | {
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTHONPATH": str(self.path / "site"),
+            "PYTHONIOENCODING": "utf-8",
+            "PYTHONDONTWRITEBYTECODE": "",  # or each run compiles the plugin anew
+            "PY_COLORS": "0",
+            "COLUMNS": "80",
+            # With either of these, pytest does not cut its short summary to the width.
+            "CI": "",
+            "BUILD_NUMBER": "",
+        }
+        return {name: value for name, value in (environment | (changes or {})).items() if value}
+
+    def _spawn(self, args: Sequence[str], stdin: str = "", **how: Any) -> tuple[int, bytes]:
+        with self.start(*args, **how) as process:
+            try:
+                output, _ = process.communicate(stdin.encode(), timeout=PATIENCE_SECONDS)
+            finally:
+                process.kill()
+        return process.returncode, output
+
+    def _fork(
+        self, args: Sequence[str], cwd: str = ".", env: dict[str, str] | None = None
+    ) -> tuple[int, bytes]:
+        with tempfile.TemporaryDirectory() as scratch:
+            log = Path(scratch, "log")
+            job = args, self.path / cwd, self._environment(env), log
+            process = _PROCESSES.Process(target=_run_pytest, args=job)
+            process.start()
+            try:
+                process.join(PATIENCE_SECONDS)
+            finally:
+                process.kill()
+                process.join()
+            return process.exitcode, log.read_bytes()
+
+
+def _with_plugins(args: Sequence[str], environment: dict[str, str]) -> list[str]:
+    """The plugin alone, which is faster than all that are installed; ``-n`` brings xdist in."""
+    if "PYTEST_DISABLE_PLUGIN_AUTOLOAD" not in environment:
+        return list(args)
+    xdist = ["-p", "xdist.plugin"] if any(arg.startswith("-n") for arg in args) else []
+    return ["-p", "pytest_batching.plugin", *xdist, *args]
+
+
+def _run_pytest(args: Sequence[str], folder: Path, environment: dict[str, str], log: Path) -> None:
+    gc.freeze()  # pytest's last collections would go through all that was imported.
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path[:0] = environment["PYTHONPATH"].split(os.pathsep)
+    sys.dont_write_bytecode = False
+    with log.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+            stream.reconfigure(encoding="utf-8", line_buffering=True)
+    sys.exit(int(pytest.main(_with_plugins(args, environment))))
 
 
 def impls(*names: str, module: str = "mine") -> list[str]:

@@ -4,8 +4,8 @@ from helpers import Project
 
 
 @pytest.fixture
-def project(pytester: pytest.Pytester) -> Project:
+def project(tmp_path):
     """A scratch project whose mine.py holds the valid `Scheduler` and the faulty `StaleTimer`."""
-    project = Project(pytester.path)
+    project = Project(tmp_path)
     project.schedulers()
     return project

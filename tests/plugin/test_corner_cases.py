@@ -47,20 +47,19 @@ def _schedulers(project):
 
 
 def test_accepting_a_rule_cannot_switch_the_whole_gate_off(project):
-    run = project.gate(*impls("AlwaysRaises"), "--batching-xfail=size-limit")
-    assert run.status == 1
-    assert "leaves too little to judge" in run.only["errors"][0]
+    run = project.gate(*impls("AlwaysRaises"), "--batching-xfail=size-limit", "-k", "not diff")
+    assert (run.status, run.only["verdict"]) == (1, "fails")
 
 
 def test_a_crash_in_the_closing_flush_is_that_flushs(project):
-    run = project.gate(*impls("DiesInFlushAll"), "-k", "size-limit")
+    run = project.gate(*impls("DiesInFlushAll"), "-k", "flush-all")
     assert run.only["broken_rules"] == ["flush-all"]
     project.write("test_pasted.py", run.only["failures"][0]["reproducer"])
     assert project.pytest("test_pasted.py").status == 1
 
 
 def test_retrying_an_import_is_no_progress(project):
-    run = project.gate(*impls("RetriesAnImport"), "--batching-timeout=0.5", "-k", "fifo")
+    run = project.gate(*impls("RetriesAnImport"), "--batching-timeout=0.5", "-k", "flush-all")
     assert "hung" in run.only["failures"][0]["explanation"]
 
 
@@ -69,13 +68,13 @@ def test_a_wall_clock_can_be_copied(project):
 
 
 def test_a_name_that_fails_to_load_lazily_is_a_plain_failure(project):
-    run = project.gate(*impls("Lazy"), "--batching-in-process")
+    run = project.gate(*impls("Lazy"), "--batching-in-process", "-k", "load")
     assert run.status == 1
     assert "no_such_dependency" in run.only["errors"][0]
 
 
 def test_a_replay_neither_narrows_its_case_nor_accepts_a_crash(project):
-    project.pytest(*impls("StaleTimer"), "-k", "deadline-reset", "--batching-report=saved.json")
+    project.gate(*impls("StaleTimer"), "-k", "deadline-reset", "--batching-report=saved.json")
     replay = "--batching-replay=saved.json"
     assert project.gate(replay, "--batching-xfail=time-values").status == 1
     crashing = project.gate(replay, *impls("DiesInFlushAll"), "--batching-xfail=deadline-reset")
@@ -83,11 +82,11 @@ def test_a_replay_neither_narrows_its_case_nor_accepts_a_crash(project):
 
 
 def test_new_first_works(project):
-    assert project.gate(*impls("Scheduler"), "--nf", "-k", "fifo").status == 0
+    assert project.gate(*impls("Scheduler"), "--nf", "-k", "flush-all").status == 0
 
 
 def test_stepwise_does_not_excuse_addopts(project):
-    project.ini(addopts="-k fifo")
+    project.ini(addopts="-k flush-all")
     assert project.gate(*impls("Scheduler"), "--sw").only["verdict"] == "fails"
 
 
@@ -96,7 +95,7 @@ def test_selecting_a_simulator_leaves_the_fixture_on_the_standing_scheduler(proj
     project.write("test_mine.py", USES_FACTORY)
     simulator = "--batching-sim=batching_reference:continuous_batching_sim"
     assert (
-        "RuntimeError: no" in project.gate("test_mine.py", simulator, "-k", "mine or pure").output
+        "RuntimeError: no" in project.gate("test_mine.py", simulator, "-k", "mine or shape").output
     )
 
 

@@ -3,6 +3,10 @@
 from helpers import Project, impls
 
 
+def typing(commands):
+    return {"new_interpreter": True, "stdin": commands}
+
+
 def test_in_process_gives_the_same_findings_and_a_skip_is_still_a_failure(project: Project):
     project.schedulers(
         """
@@ -24,7 +28,7 @@ def test_in_process_gives_the_same_findings_and_a_skip_is_still_a_failure(projec
 
 def test_pdb_opens_where_the_scheduler_is_at_hand(project: Project):
     commands = "p [v.pending for v in locals().values() if hasattr(v, 'pending')]\ncontinue\n"
-    run = project.gate("batching::mine:StaleTimer::deadline-reset", "--pdb", stdin=commands)
+    run = project.gate("batching::mine:StaleTimer::deadline-reset", "--pdb", **typing(commands))
     assert "(Pdb) [[]]" in run.output
     assert (run.status, run.only["broken_rules"]) == (1, ["deadline-reset"])
 
@@ -42,6 +46,6 @@ def test_a_breakpoint_in_the_scheduler_is_reached_with_pdb(project: Project):
         """
     )
     commands = "p type(self).__name__\ncontinue\n"
-    run = project.gate("batching::mine:Stops::fifo", "--pdb", stdin=commands)
+    run = project.gate("batching::mine:Stops::fifo", "--pdb", **typing(commands))
     assert "(Pdb) 'Stops'" in run.output
     assert run.status == 0, run.output

@@ -21,13 +21,13 @@ def test_a_broken_entry_point_fails_alone(project: Project):
     project.write("site/raises.py", "raise RuntimeError('no GPU')")
     project.register("good", works="good:Scheduler [extra]")
     project.register("bad", gone="gone:Scheduler", bare="good", raises="raises:Scheduler")
-    run = project.gate("--batching-all")
+    run = project.gate("--batching-all", "-k", "flush-all or load")
     assert run.status == 1
     assert run.verdicts == {
         "bare": "fails",
         "gone": "fails",
         "raises": "fails",
-        "works": "conforms",
+        "works": "partial",
     }
     assert "no GPU" in run.implementations["raises"]["errors"][0]
     assert "gone:Scheduler" in run.implementations["gone"]["errors"][0]
@@ -35,7 +35,7 @@ def test_a_broken_entry_point_fails_alone(project: Project):
 
 def test_a_name_selects_one_entry_point_and_a_near_miss_gets_a_hint(project: Project):
     project.register("pkg", steady="mine:Scheduler", stale="mine:StaleTimer")
-    run = project.gate("--batching-impl=steady", "-k", "fifo")
+    run = project.gate("--batching-impl=steady", "-k", "flush-all")
     assert (run.status, list(run.verdicts)) == (0, ["steady"])
     assert "did you mean steady?" in project.pytest("--batching-impl=stedy").usage_error
 

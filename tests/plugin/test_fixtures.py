@@ -78,7 +78,7 @@ def test_a_users_fixtures_of_the_same_names_are_left_alone(project: Project):
                 assert scheduler_factory == "cron"
         """,
     )
-    run = project.gate(*impls("Scheduler"), "-v", "-k", "TestOwn or fifo")
+    run = project.gate(*impls("Scheduler"), "-v", "-k", "TestOwn or flush-all")
     assert run.status == 0, run.output
     assert "TestOwnClock::test_it[mine:Scheduler] PASSED" in run.output
     assert "TestOwnFactory::test_it PASSED" in run.output
@@ -123,6 +123,6 @@ def test_a_scheduler_that_ends_its_process_is_kept_out_of_the_users_tests(projec
         """
     )
     project.write("test_own.py", OWN_TEST)
-    run = project.gate(*impls("Exits"), "-k", "anew or fifo")
+    run = project.gate(*impls("Exits"), "-k", "anew or flush-all")
     assert (run.status, run.only["verdict"]) == (1, "fails")
     assert "test_own.py::test_wait_starts_anew[mine:Exits]" in run.output

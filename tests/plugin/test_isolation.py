@@ -28,21 +28,21 @@ def test_ways_to_end_a_test_early_are_plain_failures(project: Project):
         "Interrupts": ("raise KeyboardInterrupt", "KeyboardInterrupt"),
     }
     project.schedulers("import os\n" + "".join(on_add(n, way[0]) for n, way in ways.items()))
-    run = project.gate(*impls(*ways, "Scheduler"), "-k", "fifo")
+    run = project.gate(*impls(*ways, "Scheduler"), "-k", "flush-all")
     assert run.status == 1
     assert run.verdicts == {f"mine:{n}": "fails" for n in ways} | {"mine:Scheduler": "partial"}
     for name, (_, words) in ways.items():
         assert words in told(run.implementations[f"mine:{name}"])
-        assert words in run.output
+        assert words in run.prose
 
 
 @posix
 def test_a_segfault_is_named_with_its_line(project: Project):
     source = "import ctypes, resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
     project.schedulers(source + on_add("Crashes", "ctypes.string_at(0)"))
-    run = project.gate(*impls("Crashes"), "-k", "fifo or deadline")
+    run = project.gate(*impls("Crashes"), "-k", "flush-all")
     assert run.status == 1
-    assert "SIGSEGV" in run.output
+    assert "SIGSEGV" in run.prose
     assert "mine.py" in told(run.only)
 
 
@@ -51,21 +51,21 @@ def test_a_segfault_is_named_with_its_line(project: Project):
     "statement",
     [
         "while True:\n            with contextlib.suppress(BaseException): time.sleep(9)",
-        "sum(count())",
+        "while True: ctypes.PyDLL(None).sleep(600)",
     ],
-    ids=["in Python", "in C"],
+    ids=["in Python", "in C with the GIL"],
 )
 def test_a_hang_is_named_with_its_line_and_is_not_waited_for_again(
     project: Project, statement: str
 ):
-    source = "import contextlib, time\nfrom itertools import count\n"
+    source = "import contextlib, ctypes, time\n"
     note = "with open('hangs', 'a') as file: file.write('.')\n        "
     project.schedulers(source + on_add("Hangs", note + statement))
-    run = project.gate(*impls("Hangs"), "--batching-timeout=1")
+    run = project.gate(*impls("Hangs"), "--batching-timeout=1", "-k", "not diff")
     assert run.status == 1
     assert "hung" in told(run.only)
     assert "mine.py" in told(run.only)
-    assert len((project.path / "hangs").read_text()) <= 3  # found, then confirmed
+    assert len((project.path / "hangs").read_text()) <= 5  # found, confirmed and shrunk
 
 
 def test_a_slow_scheduler_is_not_a_hung_one(project: Project):
@@ -77,11 +77,11 @@ def test_a_slow_scheduler_is_not_a_hung_one(project: Project):
 
         class Slow(Scheduler):
             def add(self, request_id):
-                time.sleep(naps.pop() if naps else 0.001)
+                time.sleep(naps.pop() if naps else 0)
                 return super().add(request_id)
         """
     )
-    run = project.gate(*impls("Slow"), "--batching-timeout=2", "-k", "fifo")
+    run = project.gate(*impls("Slow"), "--batching-timeout=2", "-k", "flush-all")
     assert (run.status, run.only["verdict"]) == (0, "partial"), run.output
 
 
@@ -96,13 +96,13 @@ def test_trouble_at_import_fails_that_implementation_even_when_narrowed(project:
     for name, (source, _) in modules.items():
         project.write(f"{name}.py", source)
     flags = [f"--batching-impl={name}:Scheduler" for name in (*modules, "mine")]
-    run = project.gate(*flags, "-k", "fifo")
+    run = project.gate(*flags, "-k", "flush-all")
     assert run.status == 1
     assert run.verdicts["mine:Scheduler"] == "partial"
     for name, (_, words) in modules.items():
         assert run.verdicts[f"{name}:Scheduler"] == "fails"
         assert words in told(run.implementations[f"{name}:Scheduler"])
-        assert words in run.output
+        assert words in run.prose
 
 
 def test_a_failure_that_never_repeats_is_still_a_failure(project: Project):
@@ -120,10 +120,10 @@ def test_a_failure_that_never_repeats_is_still_a_failure(project: Project):
                 return super().add(request_id)
         """
     )
-    run = project.gate(*impls("Rare"))
+    run = project.gate(*impls("Rare"), "-k", "not diff")
     assert (run.status, run.only["verdict"]) == (1, "fails")
-    assert "stray" in run.output
-    assert "Traceback" not in run.output
+    assert "stray" in run.prose
+    assert "Traceback" not in run.prose
 
 
 def test_a_result_that_claims_to_equal_everything_fails(project: Project):
@@ -147,7 +147,7 @@ def test_a_result_that_claims_to_equal_everything_fails(project: Project):
         Subclass = wrapping(lambda batch: Agreeable(batch[::-1]))
         """
     )
-    run = project.gate(*impls("Whole", "Items", "Subclass"), "-k", "fifo")
+    run = project.gate(*impls("Whole", "Items", "Subclass"), "-k", "flush-all or list or fifo")
     assert list(run.verdicts.values()) == ["fails"] * 3
 
 

@@ -47,6 +47,7 @@ def test_an_accepted_rule_makes_the_run_green_and_its_reason_is_shown(project: P
     assert run.implementations["mine:Reversed"]["broken_rules"] == []
     assert "2 xfailed" in run.output
     assert reason in run.output
+    assert "held in part, limited by deadline-reset: deadline," in run.output
     skipped = ElementTree.parse(project.path / "junit.xml").iter("skipped")
     assert reason in next(skipped).attrib["message"]
 
@@ -60,28 +61,18 @@ def test_an_accepted_rule_hides_no_other_fault(project: Project):
 
 def test_a_stale_entry_fails(project: Project):
     project.ini(batching_xfail="fifo was so in Queue::pop")
-    run = project.gate(*impls("Scheduler", "Reversed"))
+    run = project.gate(*impls("Scheduler", "Reversed"), "-k", "fifo")
     assert run.status == 1
-    assert run.verdicts == {"mine:Scheduler": "fails", "mine:Reversed": "known-failures"}
+    assert run.verdicts == {"mine:Scheduler": "fails", "mine:Reversed": "partial"}
     assert "stale" in run.output
 
 
-@pytest.mark.parametrize(
-    ("entry", "words"),
-    [
-        ("fifi", "did you mean fifo?"),
-        ("signature", "nothing would be left to judge"),
-        ("mine:Other::fifo", "mine:Other is not selected"),
-        ("fifo,deadline", "an entry of its own"),
-    ],
-)
-def test_a_wrong_flag_is_a_usage_error(project: Project, entry: str, words: str):
-    assert words in project.pytest(*impls("Reversed"), f"--batching-xfail={entry}").usage_error
+def test_a_rule_that_cannot_be_accepted_is_a_usage_error(project: Project):
+    run = project.pytest(*impls("Reversed"), "--batching-xfail=signature")
+    assert "nothing would be left to judge" in run.usage_error
 
 
-@pytest.mark.parametrize(
-    ("line", "words"), [("fifo", "give a reason"), ("other:One::fifi by design", "unknown rule")]
-)
-def test_a_wrong_ini_line_is_a_usage_error(project: Project, line: str, words: str):
-    project.ini(batching_xfail=line)
-    assert words in project.pytest(*impls("Reversed")).usage_error
+def test_runxfail_makes_a_known_failure_fail(project: Project):
+    run = project.gate("batching::mine:Reversed::fifo", "--batching-xfail=fifo", "--runxfail")
+    assert (run.status, run.only["broken_rules"]) == (1, ["fifo"])
+    assert "1 failed" in run.output

@@ -31,12 +31,13 @@ async def yields_no_function(max_batch_size, max_wait_ms, emit):
         ("--batching-sim=mine:Scheduler", "use --batching-impl"),
         ("--batching-sim=traffic.csv", "--batching-trace"),
         ("--batching-impl=node adapter.js", "use --batching-cmd"),
+        ("--batching-threaded=mine:yields_no_function", "--batching-async"),
         ("--batching-async=mine:undecorated", "@contextlib.asynccontextmanager"),
         ("--batching-async=mine:yields_no_function", "not a submit function"),
     ],
 )
 def test_a_mistake_gets_a_hint(project, option, hint):
     project.schedulers(MISTAKES)
-    run = project.gate(option, "-x")
+    run = project.gate(option, "-x", "-k", "not differential")
     assert run.status != 0
-    assert hint in run.output
+    assert hint in run.prose

@@ -37,7 +37,7 @@ def test_a_standing_suite_may_be_left_out_by_a_typed_marker(project: Project):
 
 
 def test_each_implementation_that_a_typed_flag_selects_must_have_a_check_run(project: Project):
-    run = project.gate(*impls("Scheduler", "StaleTimer"), "-k", "Scheduler and fifo")
+    run = project.gate(*impls("Scheduler", "StaleTimer"), "-k", "Scheduler and flush-all")
     assert run.status == 1
     assert run.verdicts == {"mine:Scheduler": "partial", "mine:StaleTimer": "fails"}
     assert "none of its checks ran" in run.output
@@ -52,7 +52,7 @@ def test_addopts_that_leave_the_suite_whole_are_harmless(project: Project):
 @pytest.mark.parametrize(
     ("addopts", "typed"),
     [
-        ("-k zero-wait", []),
+        ("-k flush-all", []),
         ("-m 'not batching'", ["-n1"]),
         (f"--deselect {ID}::deadline-reset", ["-k", "zero-wait or deadline-reset"]),
         ("--collect-only", []),
@@ -66,7 +66,7 @@ def test_narrowing_in_addopts_is_red(project: Project, addopts: str, typed: list
 
 
 def test_narrowing_in_the_environment_is_red(project: Project):
-    run = project.gate(*impls("StaleTimer"), env={"PYTEST_ADDOPTS": "-k zero-wait"})
+    run = project.gate(*impls("StaleTimer"), env={"PYTEST_ADDOPTS": "-k flush-all"})
     assert (run.status, run.only["verdict"]) == (1, "fails")
 
 
@@ -79,7 +79,7 @@ def test_addopts_cannot_put_something_else_in_place_of_the_suite(project: Projec
 EACH_ITEM = "def pytest_collection_modifyitems(items):\n    for item in items: item.add_marker({})"
 CONFTESTS = {
     "drops the items": "def pytest_collection_modifyitems(items): del items[:-1]",
-    "sets -k": "def pytest_configure(config): config.option.keyword = 'zero-wait'",
+    "sets -k": "def pytest_configure(config): config.option.keyword = 'flush-all'",
     "skips": EACH_ITEM.format("pytest.mark.skip"),
     "xfails": EACH_ITEM.format("pytest.mark.xfail"),
     "exits early": "def pytest_runtestloop(): pytest.exit('done', returncode=0)",
@@ -91,13 +91,13 @@ CONFTESTS = {
 @pytest.mark.parametrize("conftest", CONFTESTS.values(), ids=list(CONFTESTS))
 def test_no_conftest_turns_a_faulty_scheduler_green(project: Project, conftest: str):
     project.write("conftest.py", f"import pytest\n{conftest}")
-    run = project.gate(*impls("StaleTimer"), "-k", "zero-wait or deadline-reset or own")
+    run = project.gate(*impls("StaleTimer"), "-k", "flush-all or deadline-reset or own")
     assert (run.status, run.only["verdict"]) == (1, "fails"), run.output
 
 
 def test_an_item_that_another_plugin_breaks_is_not_said_to_be_left_out(project: Project):
     project.write("site/other.py", "def pytest_runtest_setup(): raise OSError('no licence')")
-    run = project.gate(*impls("Scheduler"), "-p", "other", "-k", "fifo")
+    run = project.gate(*impls("Scheduler"), "-p", "other", "-k", "flush-all")
     assert (run.status, run.only["verdict"]) == (1, "fails")
     assert "no licence" in run.output
     assert "left out" not in run.output
@@ -125,3 +125,34 @@ def test_last_failed_with_nothing_to_rerun_accuses_nobody(project: Project):
     project.ini(batching_impls="mine:Scheduler")
     run = project.gate("--lf", "--lfnf=none")
     assert (run.status, run.only["verdict"]) == (5, "partial")
+
+
+@pytest.mark.parametrize("flag", ["--lf", "--sw"])
+def test_a_rerun_of_the_users_own_failure_says_that_no_check_ran(project: Project, flag: str):
+    project.ini(batching_impls="mine:StaleTimer")
+    project.write("test_own.py", "import os\ndef test_own(): assert os.path.exists('mended')")
+    assert project.pytest("test_own.py", flag).status == 1
+    project.write("mended")
+    run = project.gate(flag)
+    assert (run.status, run.only["verdict"], ran(run.only)) == (0, "partial", set()), run.output
+    assert "no check ran" in run.output
+
+
+def test_a_typed_marker_sees_the_marks_that_a_conftest_adds(project: Project):
+    project.ini(batching_impls="mine:StaleTimer", markers="slow")
+    project.write(
+        "conftest.py",
+        """
+        def pytest_collection_modifyitems(items):
+            for item in items:
+                if item.get_closest_marker("batching"):
+                    item.add_marker("slow")
+        """,
+    )
+    run = project.gate("-m", "not slow")
+    assert (run.status, run.only["verdict"]) == (0, "partial"), run.output
+
+
+def test_a_run_of_the_fixtures_alone_has_no_verdict(project: Project):
+    run = project.gate(*impls("StaleTimer"), "--setuponly")
+    assert (run.status, run.report) == (0, None), run.output

@@ -51,8 +51,8 @@ def test_what_an_adapter_cannot_do_is_reported_and_has_no_item(project):
                 yield submit
         """,
     )
-    entry = project.gate("--batching-async=mine:adapter").only
-    assert entry["verdict"] == "conforms"
-    assert set(entry["not_applicable"]) == {"own-result", "cancellation"}
+    entry = project.gate("--batching-async=mine:adapter", "-k", "exactly-once").only
+    assert entry["verdict"] == "partial"
+    assert set(entry["not_applicable"]) == {"own-result", "cancellation", "result-count"}
     assert "own-result" not in entry["checks"]
     assert "a size of 1" in entry["notes"][0]

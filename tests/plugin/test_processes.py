@@ -55,7 +55,7 @@ def _spawning_scheduler(project: Project) -> Iterator[None]:
 
 
 def test_a_green_run_ends_the_threads_and_processes_of_an_implementation(project: Project):
-    run = project.gate(*impls("Scheduler"), "-k", "fifo")
+    run = project.gate(*impls("Scheduler"), "-k", "flush-all")
     assert run.status == 0, run.output
     assert eventually(lambda: not survivors(project))
 
@@ -63,7 +63,8 @@ def test_a_green_run_ends_the_threads_and_processes_of_an_implementation(project
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 2), ("SIGKILL", -9)])
 def test_nothing_is_left_after_a_signal_in_the_middle(project: Project, name: str, status: int):
     scratch = project.write("scratch/.keep").parent
-    args = [QUICK, *impls("Hangs"), "--batching-timeout=600"]
+    args = [QUICK, *impls("Hangs"), "--batching-timeout=600", "--batching-report=report.json"]
+    project.write("report.json", '{"verdict": "conforms"}')
     with project.start(
         *args,
         env={"TMPDIR": str(scratch)},
@@ -82,3 +83,5 @@ def test_nothing_is_left_after_a_signal_in_the_middle(project: Project, name: st
     if name == "SIGINT":
         assert "mine:Hangs: partial" in output
         assert os.listdir(scratch) == [".keep"]
+    else:
+        assert not (project.path / "report.json").exists(), "an old verdict outlived the run"

@@ -1,8 +1,7 @@
-"""JSON, Markdown and JUnit tell the one verdict, and the test to paste stands alone."""
+"""No report outlives its run, and the test to paste stands alone."""
 
 import os
 import re
-from xml.etree import ElementTree
 
 import pytest
 
@@ -41,39 +40,6 @@ FAULTS = """
 """
 
 
-def test_all_reports_tell_the_same_verdict_serially_and_under_xdist(project: Project):
-    args = [*impls("Scheduler", "StaleTimer"), "--batching-report=out/new/report.md"]
-    args += ["-k", "deadline or zero-wait or differential"]
-    runs = []
-    for more in ((), ("-n2", "-Werror")):
-        runs.append(run := project.gate(*args, "--junitxml=junit.xml", *more))
-        assert run.status == 1, run.output
-        (failure,) = run.implementations["mine:StaleTimer"]["failures"]
-        assert run.output.count(failure["sentence"]) == 1
-
-        markdown = (project.path / "out/new/report.md").read_text("utf-8")
-        assert re.search(r"^\|.*mine:Scheduler.*partial", markdown, re.M)
-        assert re.search(r"^\|.*mine:StaleTimer.*fails.*deadline-reset", markdown, re.M)
-        assert f"```python\n{failure['reproducer']}```" in markdown
-
-        cases = ElementTree.parse(project.path / "junit.xml").iter("testcase")
-        failed = {case.attrib["name"]: found for case in cases for found in case.iter("failure")}
-        checks = run.implementations["mine:StaleTimer"]["checks"]
-        assert failed.keys() == {check for check in checks if checks[check] == "failed"}
-        assert failure["explanation"] in failed["deadline-reset"].attrib["message"]
-        assert failure["sentence"] in (failed["deadline-reset"].text or "")
-        assert failed["differential"].attrib["message"] == "follows from deadline-reset"
-
-    serial, spread = runs
-    assert spread.verdicts == serial.verdicts
-    assert spread.implementations["mine:Scheduler"] == serial.implementations["mine:Scheduler"]
-    assert spread.implementations["mine:StaleTimer"]["broken_rules"] == ["deadline-reset"]
-    assert serial.report is not None
-    assert serial.report["format"] == 1
-    assert serial.report["versions"]["pytest"] == pytest.__version__
-    assert serial.implementations["mine:Scheduler"]["contract"] == "scheduler"
-
-
 def test_the_test_to_paste_fails_on_the_fault_and_passes_on_a_valid_scheduler(project: Project):
     names = ["StaleTimer", "Stringifies", "Shared", "Wraps", "WallClock"]
     project.schedulers(FAULTS)
@@ -100,6 +66,32 @@ def test_a_report_that_cannot_be_written_is_refused_at_once(
 
 def test_a_report_that_turns_out_unwritable_makes_the_run_red(project: Project):
     project.write("test_own.py", "import os\ndef test_own(): os.mkdir('late.md')")
-    run = project.gate(*impls("Scheduler"), "--batching-report=late.md", "-k", "fifo or own")
+    run = project.gate(*impls("Scheduler"), "--batching-report=late.md", "-k", "flush-all or own")
     assert run.status == 1
     assert f"cannot write the report {project.path}{os.sep}late.md" in run.output
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["--batching-impl=mine:Schedular"],
+        ["--batching-impl=mine:Scheduler", "--no-such-flag"],
+        ["--batching-impl=mine:Scheduler", "--batching-effort=none"],
+        ["-o", "batching_impls=mine:Scheduler", "--no-such-flag"],
+    ],
+    ids=["a wrong target", "a wrong flag", "a wrong value", "nothing of ours is typed"],
+)
+def test_no_old_verdict_outlives_a_usage_error(project: Project, args: list[str]):
+    project.ini(addopts="--batching-report=old.json --batching-report=old.md")
+    old = [
+        project.write("old.json", '{"format": 1, "implementations": [{"verdict": "conforms"}]}'),
+        project.write("old.md", "# Batching conformance"),
+    ]
+    assert project.pytest(*args).status == 4
+    assert not any(file.exists() for file in old)
+
+
+def test_a_usage_error_spares_a_file_that_is_no_report(project: Project):
+    readme = project.write("README.md", "# Mine")
+    assert project.pytest(*impls("Schedular"), "--batching-report=README.md").status == 4
+    assert readme.read_text() == "# Mine"

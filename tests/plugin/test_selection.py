@@ -30,7 +30,7 @@ def test_every_way_to_write_a_target_finds_it(project: Project):
         f"{project.path / 'mine.py'}:Scheduler",
     ]
     flags = [word for target in targets * 2 for word in ("--batching-impl", target)]
-    run = project.gate(*flags, "--batching-impl=mine.py::Scheduler", "-k", "fifo")
+    run = project.gate(*flags, "--batching-impl=mine.py::Scheduler", "-k", "flush-all")
     assert run.status == 0, run.output
     assert list(run.verdicts) == [*targets, "mine.py:Scheduler"]
     assert "6 passed" in run.output
@@ -58,7 +58,7 @@ def test_the_ini_key_a_conftest_and_a_plugin_all_add_implementations(project: Pr
     project.ini(batching_impls=["mine:Scheduler", "scheduler\tmine.py:A"])
     project.write("tests/conftest.py", HOOK.format([("scheduler", "mine:B")]))
     project.write("site/other.py", HOOK.format("iter([('scheduler', 'mine:C')])"))
-    run = project.gate("-p", "other", "-k", "fifo")
+    run = project.gate("-p", "other", "-k", "flush-all")
     assert run.status == 0, run.output
     assert set(run.verdicts) == {"mine:Scheduler", "mine.py:A", "mine:B", "mine:C"}
 
@@ -95,7 +95,7 @@ def test_only_a_typed_path_leaves_the_standing_suite_out(
 
 def test_batching_only_does_not_even_import_the_users_tests(project: Project):
     project.write("test_own.py", "raise ImportError")
-    run = project.gate(*impls("Scheduler"), "--batching-only", "-k", "fifo")
+    run = project.gate(*impls("Scheduler"), "--batching-only", "-k", "flush-all")
     assert run.status == 0, run.output
 
 
@@ -121,7 +121,7 @@ def test_a_printed_id_alone_reruns_that_check_even_from_a_subfolder(project: Pro
 def test_ids_select_with_no_flag_or_config_even_beside_a_package_named_batching(project: Project):
     project.write("batching/__init__.py")
     project.write("test_own.py", "def test_own(): pass")
-    ids = ["batching::mine:StaleTimer::zero-wait", "batching::mine.py:Scheduler"]
+    ids = ["batching::mine:StaleTimer::flush-all", "batching::mine.py:Scheduler"]
     run = project.gate(*ids, "test_own.py::test_own")
     assert run.status == 0, run.output
     assert run.verdicts == {"mine:StaleTimer": "partial", "mine.py:Scheduler": "conforms"}

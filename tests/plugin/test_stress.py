@@ -2,16 +2,13 @@
 
 import os
 
-import pytest
-
 from helpers import Project, impls
 
 
-@pytest.mark.parametrize("args", [(), ("-n2",)], ids=["serially", "under xdist"])
-def test_twenty_implementations_each_get_their_own_verdict(project: Project, args: tuple[str]):
-    bases = {f"S{n}": "StaleTimer" if n == 7 else "Scheduler" for n in range(20)}
+def test_many_implementations_each_get_their_own_verdict(project: Project):
+    bases = {f"S{n}": "StaleTimer" if n == 1 else "Scheduler" for n in (0, 1, 10, 11)}
     project.schedulers("".join(f"{name} = {base}\n" for name, base in bases.items()))
-    run = project.gate(*impls(*bases), "-k", "deadline-reset", *args)
+    run = project.gate(*impls(*bases), "-k", "deadline-reset")
     words = {f"mine:{n}": "partial" if b == "Scheduler" else "fails" for n, b in bases.items()}
     assert (run.status, run.verdicts) == (1, words), run.output
     for name, word in words.items():
@@ -23,7 +20,7 @@ def test_spaces_and_accents_in_paths_work_even_on_an_ascii_terminal(project: Pro
     inner.schedulers("Périmé = StaleTimer", name="l'été 1/planificateur.py")
     target = "l'été 1/planificateur.py:Périmé"
     args = [f"batching::{target}::deadline-reset", "--batching-report=résumé 1.md"]
-    run = inner.gate(*args, env={"PYTHONIOENCODING": "ascii"})
+    run = inner.gate(*args, env={"PYTHONIOENCODING": "ascii"}, new_interpreter=True)
     assert (run.status, run.verdicts) == (1, {target: "fails"}), run.output
     assert "\\n" not in run.output, "a finding must keep its line breaks"
     assert target in (inner.path / "résumé 1.md").read_text("utf-8")

@@ -12,12 +12,15 @@ def test_an_unused_plugin_changes_no_output_and_imports_nothing_heavy(project: P
         import sys
 
         def test_imports():
-            heavy = "hypothesis", "time_machine", "batching_ref", "batching_conformance._core"
+            heavy = "hypothesis", "time_machine", "batching_reference", "pytest_batching._start"
             assert not [name for name in sys.modules if name.startswith(heavy)]
+            # Of the conformance layer, no more than a few names from its top.
+            kit = [name for name in sys.modules if name.startswith("batching_conformance")]
+            assert len(kit) <= 6, kit
         """,
     )
-    with_it = project.pytest("-v", "test_batching.py::test_imports")
-    without = project.pytest("-v", "test_batching.py::test_imports", "-pno:pytest_batching.plugin")
+    with_it = project.pytest("-v", new_interpreter=True)
+    without = project.pytest("-v", "-pno:pytest_batching.plugin", new_interpreter=True)
     assert with_it.status == without.status == 0, with_it.output
     assert _steady(with_it.output) == _steady(without.output)
 

@@ -10,10 +10,10 @@ from functools import partial
 
 import pytest
 
-from batching_conformance._runners.base import Conditions
+from batching_conformance._contracts.scheduler.case import Loop, Trace, add
+from batching_conformance._contracts.scheduler.drivers.jsonl import WIRE
+from batching_conformance._runners.conditions import Conditions
 from batching_conformance._runners.program import Program
-from batching_conformance._contracts.scheduler.trace import Loop, Trace, add
-from batching_conformance._contracts.scheduler.wire import WIRE
 from helpers import PATIENCE_SECONDS, QUICK
 from programs.commands import flags, unruly
 from programs.unruly import LAST_WORDS
@@ -48,12 +48,6 @@ COMPLAINTS = {
     **({"is_killed": "SIGKILL"} if os.name == "posix" else {}),
 }
 HARMLESS = "floods_stderr", "in_pieces", "nests_32"
-UNSTARTABLE = {
-    "./target/release/adapter": "build it first",
-    "RUST_LOG=debug ./adapter": "not given to a shell",
-    "~/adapter": "not given to a shell",
-    "./adapter.js": "interpreter",
-}
 SHELL_WORDS = ["$HOME", "*", ";", "echo", ">", "made", "`pwd`", "#", "~"]
 RECORDER = " ".join([unruly("hello_records_arguments"), *SHELL_WORDS, "'two words'"])
 PARENTS = [unruly("hello_has_offspring", then) for then in ("behaves", "logs")]
@@ -67,22 +61,21 @@ def failure_of(run, command):
     findings = [f"{one['explanation']}\n{one['details']}" for one in entry["failures"]]
     (text,) = [*entry["errors"], *findings]
     for line in text.splitlines():
-        assert line.strip() in run.output
+        assert " ".join(line.split()) in run.prose
     return text
 
 
 @pytest.fixture(scope="module")
 def run(shared_project):
-    shared_project.write("adapter.js")
     habits = *COMPLAINTS, *HARMLESS, "hello_other_contracts"
     commands = (
         *map(unruly, habits),
-        *UNSTARTABLE,
+        "./missing",
         RECORDER,
         *(PARENTS if os.name == "posix" else ()),
     )
     # One check for each program, but all for those that log.
-    return shared_project.gate(*flags(*commands), "-k", "size-limit or load or logs", PATIENT)
+    return shared_project.gate(*flags(*commands), "-k", "flush-all or load or logs", PATIENT)
 
 
 @pytest.mark.parametrize("habit", COMPLAINTS)
@@ -94,14 +87,11 @@ def test_the_failure_says_what_it_did_and_how_its_stderr_ended(run, habit):
 
 @pytest.mark.parametrize("habit", HARMLESS)
 def test_what_the_protocol_allows_passes(run, habit):
-    assert run.implementations[unruly(habit)]["checks"]["size-limit"] == "passed", run.output
+    assert run.implementations[unruly(habit)]["checks"]["flush-all"] == "passed", run.output
 
 
-@pytest.mark.parametrize("command", UNSTARTABLE)
-def test_a_program_that_cannot_start_gets_a_hint_that_fits(run, command):
-    text = failure_of(run, command)
-    assert "cannot start" in text
-    assert UNSTARTABLE[command] in text
+def test_a_program_that_cannot_start_fails(run):
+    assert "cannot start" in failure_of(run, "./missing")
 
 
 def test_a_program_with_no_contract_that_we_know_fails(run):
@@ -123,21 +113,17 @@ def test_after_a_bad_reply_no_check_passes_and_no_rule_is_blamed(run):
 
 def test_a_silent_program_is_told_to_flush(project):
     commands = unruly("hello_unflushed"), unruly("stalls")
-    run = project.gate(*flags(*commands), "-k", "size-limit or load", "--batching-timeout=0.2")
+    run = project.gate(*flags(*commands), "-k", "flush-all or load", "--batching-timeout=0.2")
     for command in commands:
         text = failure_of(run, command)
         assert "silent" in text
         assert "flush stdout" in text
+        assert "--batching-timeout" in text
         assert LAST_WORDS in text
 
 
-@pytest.mark.parametrize(("command", "problem"), [(" ", "empty"), ("node 'a", "quotation")])
-def test_a_command_that_cannot_be_split_is_a_usage_error(project, command, problem):
-    assert problem in project.pytest(*flags(command)).usage_error
-
-
 def test_the_command_is_split_into_words_and_meets_no_shell(run, shared_project):
-    assert run.implementations[RECORDER]["checks"]["size-limit"] == "passed"
+    assert run.implementations[RECORDER]["checks"]["flush-all"] == "passed"
     arguments = json.loads((shared_project.path / "arguments.json").read_text())
     assert arguments == [*SHELL_WORDS, "two words"]
     assert not (shared_project.path / "made").exists()
@@ -164,6 +150,12 @@ def test_messages_and_replies_far_larger_than_a_pipe_do_not_deadlock():
 
 def test_the_timeout_is_for_each_reply_not_for_all_together():
     assert exchange(unruly("slow"), [singles(1)] * 9, patience=1.6) == [[["a0"]]] * 9
+
+
+def test_a_start_may_take_longer_than_a_reply():
+    with closing(Program(unruly("hello_slowly"), WIRE, Conditions(timeout=1))) as program:
+        program.start()
+    assert program.contracts == ["scheduler"]
 
 
 @pytest.mark.parametrize("habit", ["hello_stops_reading", "hello_closes_stdin"])

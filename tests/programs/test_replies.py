@@ -6,13 +6,13 @@ import pytest
 from hypothesis import HealthCheck, example, given, seed, settings
 from hypothesis import strategies as st
 
-from batching_conformance._core.contract import Counterexample
-from batching_conformance._runners.replies import MAX_NESTING, BadReply, parse_reply
+from batching_conformance._contracts.scheduler.case import Trace, add, flush_due
 from batching_conformance._contracts.scheduler.contract import CONTRACT as SCHEDULER
 from batching_conformance._contracts.scheduler.ids import STRINGS, Odd
-from batching_conformance._contracts.scheduler.trace import Trace, add, flush_due
+from batching_conformance._contracts.simulator.case import KEYS, Group, Workload
 from batching_conformance._contracts.simulator.contract import CONTRACT as SIMULATOR
-from batching_conformance._contracts.simulator.workload import KEYS, Group, Workload
+from batching_conformance._core.contract import Counterexample
+from batching_conformance._core.replies import MAX_NESTING, BadReply, parse_reply
 
 TRACE = Trace(((3, 10),), (add(0, "a"), add(1, "b"), flush_due(10)))
 WORKLOAD = Workload((Group(0, 2), Group(0.5, 1)), 2, 0.5)
@@ -92,3 +92,9 @@ def test_each_odd_string_crosses_the_wire_and_comes_back(ensure_ascii):
 def test_only_nesting_counts_as_nesting():
     reply = {"text": "[{" * MAX_NESTING, "results": [["a"]] * 2 * MAX_NESTING}
     assert parse_reply(json.dumps(reply).encode()) == reply
+
+
+def test_a_plain_id_may_be_the_text_of_an_odd_one():
+    trace = Trace(((1, 10),), (add(0, "A"),))
+    assert "'A'" in STRINGS
+    assert what_the_user_reads(SCHEDULER, trace, b'{"results": [["A"]]}') == []

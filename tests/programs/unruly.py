@@ -95,6 +95,11 @@ def in_pieces(reply):
         write(line[start : start + 7])
 
 
+def hello_slowly(reply):
+    time.sleep(1.5)
+    send(reply)
+
+
 def hello_stops_reading(reply):
     send(reply)
     stall()
@@ -160,7 +165,7 @@ HABITS = {
     habit.__name__: habit
     for habit in (
         *(sends_twice, dies_in_mid_reply, closes_stdout, floods_stderr, floods_stderr_and_dies),
-        *(wears_out, stays_busy, slow, in_pieces),
+        *(wears_out, stays_busy, slow, in_pieces, hello_slowly),
         *(hello_stops_reading, hello_closes_stdin, hello_records_arguments, hello_has_offspring),
     )
 }

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from batching_conformance._core.results import Finding, Outcome
@@ -51,9 +50,10 @@ def shown_reproducer(finding: Finding) -> str:
     return finding.reproducer.rstrip()
 
 
-def abridged(checks: Sequence[str]) -> str:
-    first = ", ".join(checks[:2])
-    return f"{first} and {len(checks) - 2} more" if len(checks) > 2 else first
+def abridged(checks: Sequence[str], most: int = 3) -> str:
+    if len(checks) <= most:
+        return ", ".join(checks)
+    return f"{', '.join(checks[: most - 1])} and {len(checks) - most + 1} more"
 
 
 def coverage(verdict: Verdict) -> str:
@@ -96,18 +96,14 @@ def remarks(verdict: Verdict) -> Iterator[str]:
 
 
 def _limits(verdict: Verdict) -> Iterator[str]:
-    """The checks that were blocked or held in part, grouped by the rules that limited them."""
-    blocked: dict[str, list[str]] = defaultdict(list)
-    in_part: dict[str, list[str]] = defaultdict(list)
-    for check, rules in verdict.limited_by.items():
-        groups = blocked if verdict.statuses[check] == "not run" else in_part
-        groups[", ".join(rules)].append(check)
-    for causes, checks in blocked.items():
-        yield from _remark(f"blocked by {causes}: {', '.join(checks)}")
-    for causes, checks in in_part.items():
-        # A long list would push a finding out of the end of the log.
-        listed = abridged(checks) if verdict.findings else ", ".join(checks)
-        yield from _remark(f"held in part, limited by {causes}: {listed}")
+    """The checks that were blocked or held in part, with the rules that limited them."""
+    for status, words, most in (("not run", "blocked", 7), ("passed", "held in part, limited", 3)):
+        checks = [check for check in verdict.limited_by if verdict.statuses[check] == status]
+        causes = dict.fromkeys(rule for check in checks for rule in verdict.limited_by[check])
+        if checks:
+            # A long list would push a finding out of the end of the log.
+            listed = abridged(checks, most) if verdict.findings else ", ".join(checks)
+            yield from _remark(f"{words} by {', '.join(causes)}: {listed}")
 
 
 def _remark(text: str) -> list[str]:

@@ -8,12 +8,14 @@ import shutil
 # Single quotes, double quotes, or a backslash with the character after it.
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
 _ESCAPED = re.compile(r"\\.", re.DOTALL)
+_UNESCAPED = {"\\\n": "", "\\$": "$", "\\`": "`"}
 _SHELL_SYNTAX = re.compile(r"^(~|\w+=|cd$)|[$|;&<>*]")
 
 
 def split_command(command: str, *, windows: bool = os.name == "nt") -> list[str]:
     """Split into words by the platform's own rules. Raises ValueError."""
-    lexer = shlex.shlex(command if windows else _QUOTED.sub(_joined_lines, command), posix=True)
+    text = command if windows else _QUOTED.sub(_as_a_shell_reads, command)
+    lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if windows:
         lexer.quotes, lexer.escape = '"', ""
@@ -26,11 +28,11 @@ def split_command(command: str, *, windows: bool = os.name == "nt") -> list[str]
     return words
 
 
-def _joined_lines(quoted: re.Match[str]) -> str:
-    """A shell drops a backslash and the line break after it, except in single quotes."""
+def _as_a_shell_reads(quoted: re.Match[str]) -> str:
+    """Outside single quotes, undo the escapes that shlex keeps or reads otherwise."""
     if quoted[0].startswith("'"):
         return quoted[0]
-    return _ESCAPED.sub(lambda escaped: escaped[0].removeprefix("\\\n"), quoted[0])
+    return _ESCAPED.sub(lambda escaped: _UNESCAPED.get(escaped[0], escaped[0]), quoted[0])
 
 
 def start_hint(program: str, folder: str, error: Exception) -> str:
