@@ -7,15 +7,18 @@ from batching_conformance._lazy import load_on_use
 
 __all__ = [
     "BatcherRun",
+    "EngineRun",
     "Rejected",
     "Scheduler",
     "SchedulerImplementation",
     "Unsupported",
     "leaping_clocks",
     "run_batcher",
+    "run_engine",
 ]
 
 if TYPE_CHECKING:
+    from batching_conformance._contracts.engine.public import EngineRun, run_engine
     from batching_conformance._contracts.timed.public import BatcherRun, run_batcher
     from batching_conformance._protocols import Scheduler, SchedulerImplementation
     from batching_conformance._virtual.leaps import leaping_clocks
@@ -24,6 +27,7 @@ else:
     __getattr__ = load_on_use(
         __name__,
         {
+            "_contracts.engine.public": "EngineRun run_engine",
             "_contracts.timed.public": "BatcherRun run_batcher",
             "_protocols": "Scheduler SchedulerImplementation",
             "_virtual.leaps": "leaping_clocks",

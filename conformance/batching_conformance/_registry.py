@@ -54,5 +54,14 @@ _KINDS = (
         entry_point_group="pytest_batching.threaded_batchers",
         contract="batching_conformance._contracts.timed.contract:ON_THREADS",
     ),
+    Kind(
+        name="engine",
+        noun="an LLM engine's adapter",
+        parameters=("model", "max_batch_size", "max_step_tokens", "kv_tokens"),
+        flag="--batching-engine",
+        node_prefix="batching-engine",
+        entry_point_group="pytest_batching.engines",
+        contract="batching_conformance._contracts.engine.contract:CONTRACT",
+    ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}

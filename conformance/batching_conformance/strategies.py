@@ -1,5 +1,6 @@
 """Hypothesis strategies for your own tests. The gate's ``differential`` checks draw from them."""
 
+from batching_conformance._contracts.engine.strategies import engine_workloads
 from batching_conformance._contracts.scheduler.strategies import (
     SchedulerCall,
     SchedulerTrace,
@@ -12,6 +13,7 @@ __all__ = [
     "SchedulerCall",
     "SchedulerTrace",
     "batcher_traces",
+    "engine_workloads",
     "scheduler_traces",
     "simulator_workloads",
 ]

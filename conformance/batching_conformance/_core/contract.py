@@ -75,8 +75,9 @@ class Contract(Generic[Case]):
     shared_state: Part | None = None
 
     # From events.py: the events of a case, and the case without those that a test picks out.
-    events: Callable[[Case], Iterable[Any]]
-    drop_events: Callable[[Case, Callable[[Any], bool]], Case | None]
+    # A contract whose rules have only aspects needs neither.
+    events: Callable[[Case], Iterable[Any]] = lambda case: ()
+    drop_events: Callable[[Case, Callable[[Any], bool]], Case | None] = lambda case, test: case
     # The case as it is judged under --batching-tolerance, where timing is judged at all.
     with_tolerance: Callable[[Case, float], Case | None] | None = None
 
@@ -109,7 +110,7 @@ class Contract(Generic[Case]):
     @property
     def foundation(self) -> Rule[Case]:
         """The rule that is broken when even the plainest case fails."""
-        return next(rule for rule in self.rules if not rule.can_be_accepted)
+        return next((rule for rule in self.rules if not rule.can_be_accepted), self.rules[0])
 
     def cost(self, case: Case) -> int:
         return max(round(self.weigh(case) * self.unit_cost), 1)

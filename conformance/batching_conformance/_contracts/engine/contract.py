@@ -1,0 +1,42 @@
+"""The engine contract, put together."""
+
+from batching_conformance._contracts.engine import simplify, storage, sweeps, traffic
+from batching_conformance._contracts.engine.case import weigh
+from batching_conformance._contracts.engine.drivers.python import DRIVER
+from batching_conformance._contracts.engine.generate import (
+    random_workloads,
+    with_aborts,
+    with_leak_check,
+)
+from batching_conformance._contracts.engine.judge import judge
+from batching_conformance._contracts.engine.probe import probe
+from batching_conformance._contracts.engine.render import explain, hint
+from batching_conformance._contracts.engine.rules import ANYTHING, PREEMPTING, RULES
+from batching_conformance._contracts.engine.script import script
+from batching_conformance._core.contract import Contract
+from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
+
+_MIXED = with_leak_check(with_aborts(random_workloads(ANYTHING, PREEMPTING, count=10), each=3))
+
+CONTRACT = Contract(
+    rules=RULES,
+    searches=[
+        Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
+        Check("differential", all_of(_MIXED, drawn_by_hypothesis)),
+    ],
+    traffic=Check("trace", traffic.from_traffic, claim=traffic.traffic_claim),
+    strategy=f"{__package__}.strategies:cases",
+    driver=DRIVER,
+    judge=judge,
+    probe=probe,
+    weigh=weigh,
+    unit="token",
+    unit_cost=3,
+    simplify=simplify.simplify,
+    complexity=simplify.complexity,
+    explain=explain,
+    hint=hint,
+    script=script,
+    to_json=storage.to_json,
+    from_json=storage.from_json,
+)

@@ -1,0 +1,1 @@
+"""The way to play a case on an engine."""

@@ -1,0 +1,106 @@
+"""What the parts of the judge share: the kinds of mismatch, and the life of each request."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from batching_conformance._contracts.engine.case import Request, Run
+from batching_conformance._contracts.engine.model import Language
+from batching_conformance._core.abort import Abort
+
+Kind = Literal[
+    "fatal",
+    "failed call",
+    "second model call",
+    "too many requests",
+    "two rows",
+    "too many tokens",
+    "too many slots",
+    "wrong context",
+    "wrong output",
+    "after abort",
+    "cache leak",
+    "place leak",
+    "plain stall",
+    "stall after an end",
+    "stall under pressure",
+    "overtaken",
+    "left out",
+    "place not refilled",
+    "left standing",
+    "too many started",
+    "recomputed",
+]
+
+# After one of these the engine and the kit no longer agree on where the requests stand.
+_ENDS_CASE: set[Kind] = {
+    "fatal",
+    "failed call",
+    "two rows",
+    "wrong context",
+    "wrong output",
+    "after abort",
+    "plain stall",
+}
+NEVER = math.inf
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """What went wrong, and in which step. ``id`` is the request that it concerns most."""
+
+    kind: Kind
+    step: int
+    sentence: str
+    id: str = ""
+    abort: Abort | None = None
+
+    @property
+    def ends_case(self) -> bool:
+        return self.kind in _ENDS_CASE
+
+
+@dataclass(slots=True)
+class Life:
+    """The steps in which things happened to one request, each `NEVER` if it did not."""
+
+    request: Request
+    answer: list[int]
+    # The first step that comes after its abort.
+    aborted_at: float
+    first_row_at: float = NEVER
+    last_row_at: float = NEVER
+    # When the model gave its last token. With lag, the client hears of it a step later.
+    completed_at: float = NEVER
+    finished_at: float = NEVER
+
+    @property
+    def over_at(self) -> float:
+        """The first step in which it has no need to run."""
+        return min(self.completed_at + 1, self.finished_at + 1, self.aborted_at)
+
+
+def lives_in(run: Run) -> dict[str, Life]:
+    """By ID, in order of arrival."""
+    language = Language(run.requests)
+    lives = {
+        request.id: Life(request, language.answer(request), min(request.abort_at, default=NEVER))
+        for request in run.requests
+    }
+    for now, step in enumerate(run.steps):
+        for id, _, end in step.rows:
+            life = lives[id]
+            life.last_row_at = now
+            if now < life.first_row_at:
+                life.first_row_at = now
+            if now < life.completed_at and end >= len(life.request.prompt) + len(life.answer) - 1:
+                life.completed_at = now
+        for id, _, finished in step.outputs:
+            if finished and id in lives:
+                lives[id].finished_at = min(lives[id].finished_at, now)
+    return lives
+
+
+def under_way(lives: list[Life], step: int) -> list[Life]:
+    """Those that have started and still need to run."""
+    return [life for life in lives if life.first_row_at <= step < life.over_at]

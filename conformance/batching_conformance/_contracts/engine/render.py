@@ -1,0 +1,114 @@
+"""A run in words: its requests, and a timeline of steps."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from batching_conformance._contracts.engine.case import Output, Request, Row, Run, Workload
+from batching_conformance._contracts.engine.history import NEVER, lives_in
+from batching_conformance._contracts.engine.judge import Found
+from batching_conformance._core.abort import Abort
+from batching_conformance._core.contract import Trial
+from batching_conformance._text import bracket, describe, fold, one_line
+from batching_reference._table import table
+
+_CELL_WIDTH = 22
+# Enough of a stall to show whether the engine is idle or goes round in circles.
+_STALLED_STEPS = 4
+
+
+def explain(found: Found) -> tuple[str, list[str]]:
+    mismatch = found.mismatch
+    return mismatch.sentence, timeline(found.case, found.observed, mismatch.step, mismatch.id)
+
+
+def hint(found: Found, trial: Trial[Workload]) -> str:
+    run = found.observed
+    if not isinstance(run, Run) or run.lag:
+        return ""
+    finished = [life for life in lives_in(run).values() if life.finished_at != NEVER]
+    if finished and all(life.finished_at == life.completed_at + 1 for life in finished):
+        return "hint: its results come one step late; if that is by design, set engine.lag = 1"
+    return ""
+
+
+def timeline(
+    workload: Workload, run: Run | Abort, last: int | None = None, focus: str = ""
+) -> list[str]:
+    """Up to step ``last``, and folded; or else in full. A crowded cell always shows ``focus``."""
+    _, size, budget, kv_tokens, _ = workload
+    limits = f"max_batch_size={size}, max_step_tokens={budget}, kv_tokens={kv_tokens}"
+    if isinstance(run, Abort):
+        where = f"It happened in step {run.step - 1}, or in the calls after it." if run.step else ""
+        return list(filter(None, [limits, where]))
+    lines = [limits + (", lag=1" if run.lag else "")]
+    end = len(run.steps) if last is None else last + 1
+    is_stalled = run.stalled_at is not None and (last is None or last >= run.stalled_at)
+    if is_stalled:
+        end = _end_of_stall(run)
+    checking = [
+        request for request in run.requests[len(workload.requests) :] if request.add_at < end
+    ]
+    lines += _leak_check(checking)
+    rows: list[Sequence[str]] = list(_step_rows(run, end, focus))
+    if last is not None:
+        rows = fold(rows, "line")
+    if is_stalled:
+        rows.append([f"... and no request advances up to step {len(run.steps) - 1}"])
+    return [
+        *lines,
+        *table([("step", "calls before it", "positions computed", "clients get"), *rows]),
+    ]
+
+
+def _end_of_stall(run: Run) -> int:
+    calls = (step for request in run.requests for step in (request.add_at, *request.abort_at))
+    since = max(run.stalled_at or 0, *(step for step in calls if step < len(run.steps)))
+    return min(since + _STALLED_STEPS, len(run.steps))
+
+
+def _leak_check(requests: list[Request]) -> Iterator[str]:
+    for (length, max_tokens), alike in groupby(requests, lambda r: (len(r.prompt), r.max_tokens)):
+        ids = bracket([request.id for request in alike])
+        yield f"The leak check adds {ids}: a prompt of {length}, max_tokens={max_tokens}."
+
+
+def _step_rows(run: Run, end: int, focus: str) -> Iterator[tuple[str, ...]]:
+    calls: dict[int, list[tuple[str, str]]] = defaultdict(list)
+    for request in run.requests:
+        calls[request.add_at].append((request.id, f"add {request.id}"))
+        for step in request.abort_at:
+            calls[step].append((request.id, f"abort {request.id}"))
+    cells = [
+        (
+            _cell(calls[now], focus),
+            _cell([(row[0], _row(row)) for row in step.rows], focus) or "nothing",
+            _cell([(output[0], _output(output)) for output in step.outputs], focus),
+        )
+        for now, step in enumerate(run.steps[:end])
+    ]
+    first = 0
+    for same, group in groupby(cells):
+        after = first + len(list(group))
+        yield (str(first) if after == first + 1 else f"{first}-{after - 1}", *same)
+        first = after
+
+
+def _row(row: Row) -> str:
+    id, start, end = row
+    return f"{id} {start}" if end == start + 1 else f"{id} {start}-{end - 1}"
+
+
+def _output(output: Output) -> str:
+    id, token, finished = output
+    return f"{one_line(id)} {describe(token)}{' (last)' if finished else ''}"
+
+
+def _cell(items: list[tuple[str, str]], focus: str) -> str:
+    """Each item is a request's ID and a text. Those that do not fit are counted."""
+    if len(whole := ", ".join(text for _, text in items)) <= _CELL_WIDTH or len(items) == 1:
+        return whole
+    first, *others = (text for _, text in sorted(items, key=lambda item: item[0] != focus))
+    while others and len(f"{first}, {others[0]}, +{len(others)}") <= _CELL_WIDTH:
+        first += f", {others.pop(0)}"
+    return f"{first}, +{len(others)}"

@@ -1,0 +1,285 @@
+"""The rules for an engine, in the order in which they are checked.
+
+All their parts are aspects, which ``wrong`` makes from the kinds of mismatch that show them. An
+abort or a tight cache is no rule's own situation: whatever goes wrong after it names the rule.
+"""
+
+from collections.abc import Sequence
+
+from batching_conformance._contracts.engine import sweeps
+from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
+from batching_conformance._contracts.engine.generate import (
+    random_workloads,
+    with_aborts,
+    with_leak_check,
+)
+from batching_conformance._contracts.engine.history import Kind, Mismatch
+from batching_conformance._core.rules import Aspect, Example, Part, Rule, all_of
+
+
+def request(
+    prompt: str, max_tokens: int, add_at: int = 0, *abort_at: int, ends_after: int | None = None
+) -> Request:
+    """Each digit of ``prompt`` is a token."""
+    return Request("", tuple(map(int, prompt)), max_tokens, add_at, abort_at, ends_after)
+
+
+def example(
+    requests: Sequence[Request],
+    steps: str,
+    size: int = 2,
+    budget: int | None = None,
+    cache: int | None = None,
+    leak_check: bool = False,
+) -> Example[Workload]:
+    """``steps`` are the reference's, with bars between. "a0-3" is positions 0 to 3 of a."""
+    return Example(Workload(with_plain_ids(requests), size, budget, cache, leak_check), steps)
+
+
+def wrong(description: str, *kinds: Kind, builds_on: Sequence[Part] = ()) -> Aspect[Mismatch]:
+    return Aspect(description, lambda mismatch: mismatch.kind in kinds, builds_on=builds_on)
+
+
+# The parts that other parts build on.
+OVERFULL = wrong("a step with too many requests", "too many requests")
+CACHE_LEAK = wrong("cache that is lost", "cache leak")
+PLACE_LEAK = wrong("a place in the batch that is lost", "place leak")
+STALL = wrong("a stall that no leak could cause", "plain stall")
+STALL_AFTER_AN_END = wrong(
+    "a stall after a request has ended", "stall after an end", builds_on=[PLACE_LEAK]
+)
+
+# Who is served when is not judged in a run that stalls.
+_STALLS = ["no-leak", "progress"]
+ANYTHING = "budget?+tight?+growing?+shared?+ends?+odd-ids?"
+PREEMPTING = "tight+growing+budget?+shared?+ends?"
+UNLIMITED = "queue+budget?+shared?+ends?+odd-ids?"
+
+# fmt: off
+RULES = [
+    Rule(
+        "no-crash",
+        sentence="No call raises or hangs, and the model is called at most once in a step.",
+        parts=[
+            wrong("a call that raises", "failed call"),
+            wrong("a second model call in a step", "second model call"),
+        ],
+        examples=[
+            example([request("1", 1)], "a0"),
+            example([request("12", 2, 1)], "| a0-1 | a2"),
+            example([request("1", 3), request("23", 1, 1)], "a0 | a1 b0-1 | a2"),
+            example([request("1", 1, 0, 1)], "a0"),
+        ],
+        generate=all_of(
+            random_workloads(ANYTHING, PREEMPTING, count=30),
+            with_aborts(random_workloads(ANYTHING, PREEMPTING, count=14), each=4),
+        ),
+    ),
+    Rule(
+        "capacity",
+        sentence="A step has rows for at most max_batch_size requests, and one row for each.",
+        parts=[OVERFULL, wrong("two rows for one request", "two rows")],
+        examples=[
+            example([request("1", 1), request("2", 1)], "a0 | b0", size=1),
+            example([request("1", 2), request("2", 1), request("3", 1)], "a0 b0 | a1 c0"),
+        ],
+        generate=all_of(
+            sweeps.full_batches,
+            random_workloads(UNLIMITED, PREEMPTING, PREEMPTING, count=24),
+        ),
+    ),
+    Rule(
+        "token-budget",
+        sentence="The rows of a step have at most max_step_tokens tokens in all.",
+        parts=[wrong("a step with too many tokens", "too many tokens")],
+        examples=[
+            example([request("11111", 1)], "a0-3 | a4", budget=4),
+            example([request("1", 2), request("2222", 1, 1)], "a0 | a1 b0-2 | b3", budget=4),
+        ],
+        generate=all_of(
+            sweeps.budget_edges,
+            random_workloads("budget+queue+shared?", "budget+tight+growing+shared?", count=24),
+        ),
+    ),
+    Rule(
+        "kv-limit",
+        sentence="No more than kv_tokens different KV slots are ever used.",
+        parts=[wrong("too many slots", "too many slots")],
+        examples=[
+            example([request("111", 1), request("222", 1), request("333", 1)],
+                    "a0-2 b0-2 | c0-2", size=3, cache=8),
+            example([request("1111", 4), request("2222", 4)],
+                    "a0-3 b0-3 | a4 | a5 | a6 | b0-4 | b5 | b6", cache=12),
+        ],
+        generate=all_of(
+            sweeps.full_caches, random_workloads(PREEMPTING, "tight+queue+shared", count=16)
+        ),
+    ),
+    Rule(
+        "own-context",
+        sentence="A row has its request's own tokens, and the KV slots that it reads hold that "
+        "request's context.",
+        parts=[wrong("what a row computes from", "wrong context")],
+        examples=[
+            example([request("12345", 1), request("12345", 1, 1)], "a0-4 | b0-4"),
+            example([request("111122223", 1), request("222211113", 1, 1)], "a0-8 | b0-8"),
+            example([request("1111", 1, 0, 1), request("2222", 2, 2), request("3333", 2, 2)],
+                    "a0-3 | | b0-3 c0-3 | b4 c4"),
+        ],
+        generate=all_of(
+            random_workloads("shared+budget?+ends?", "shared+tight+queue+budget?", PREEMPTING,
+                             count=75),
+            random_workloads("many+shared+tight+budget?+ends?", count=4),
+            with_aborts(random_workloads("shared+queue+budget+tight?", PREEMPTING, count=16),
+                        each=4),
+            sweeps.long_requests,
+        ),
+    ),
+    Rule(
+        "exact-output",
+        sentence="A client gets each of the model's tokens once, up to token 0 or max_tokens, and "
+        "only the last is marked finished.",
+        parts=[wrong("what a client gets", "wrong output")],
+        examples=[
+            example([request("1", 3)], "a0 | a1 | a2"),
+            example([request("1", 3, ends_after=0)], "a0"),
+            example([request("1", 3, ends_after=1), request("2", 3)], "a0 b0 | a1 b1 | b2"),
+            example([request("1", 2, ends_after=1)], "a0 | a1"),
+        ],
+        generate=all_of(
+            sweeps.ends_within_prompts,
+            random_workloads("ends+budget?+shared?+odd-ids?", PREEMPTING, count=30),
+        ),
+    ),
+    Rule(
+        "abort",
+        sentence="Once aborted, a request has no more rows, and its client gets no more tokens.",
+        parts=[wrong("what follows an abort", "after abort")],
+        examples=[
+            example([request("1", 4, 0, 1)], "a0"),
+            example([request("1", 2), request("2", 2, 0, 1)], "a0 | a1", size=1),
+            example([request("1", 4, 0, 1), request("2", 4, 0, 1)], "a0 b0"),
+            example([request("1111", 4), request("2222", 4, 0, 2)],
+                    "a0-3 b0-3 | a4 | a5 | a6", cache=12),
+        ],
+        generate=with_aborts(random_workloads(UNLIMITED, PREEMPTING, count=12), each=5),
+    ),
+    # It comes before progress, since a leak soon ends in a stall and is the better explanation.
+    Rule(
+        "no-leak",
+        sentence="When all is done, the engine serves a full batch, and the largest request that "
+        "its cache allows, as a new engine does.",
+        parts=[CACHE_LEAK, PLACE_LEAK],
+        overlaps=["progress"],
+        examples=[
+            example([request("1", 3, 0, 1)], "a0 | | | | b0 c0 | b1 c1 | b2 c2", leak_check=True),
+            example([request("11111", 3, 0, 1)],
+                    "a0-4 | | | | b0 | b1 | b2 | | | c0-5 | c6", size=1, cache=12, leak_check=True),
+        ],
+        generate=all_of(
+            with_leak_check(random_workloads(PREEMPTING, "tight+ends+shared?", "queue+ends?+budget?",
+                                             count=18), repeats=(1, 2, 1, 6)),
+            with_leak_check(with_aborts(random_workloads(
+                PREEMPTING, "tight+budget+shared?", "queue+budget?", count=12), each=4),
+                repeats=(1, 3, 2)),
+            with_leak_check(random_workloads("many+tight+budget?+shared?+ends", count=4)),
+            sweeps.long_lives,
+        ),
+    ),
+    Rule(
+        "progress",
+        sentence="As long as a request is unfinished, some request keeps advancing beyond where it "
+        "has been.",
+        parts=[
+            STALL,
+            STALL_AFTER_AN_END,
+            wrong("a stall under a limit on the cache", "stall under pressure",
+                  builds_on=[CACHE_LEAK, PLACE_LEAK]),
+        ],
+        examples=[
+            example([request("1" * 11, 1)], "a0-10", cache=16),
+            example([request("1111", 1), request("1111", 1, 1)], "a0-3 | b0-3"),
+            example([request("1111", 3, 0, 2), request("2222", 2)],
+                    "a0-3 b0-3 | a4 | b0-4", cache=12),
+        ],
+        generate=all_of(
+            sweeps.largest_requests,
+            random_workloads("tight+budget+queue+shared?", count=12),
+            with_aborts(random_workloads(PREEMPTING, count=8), each=4),
+        ),
+    ),
+    Rule(
+        "fcfs",
+        sentence="Requests start in the order in which they were added.",
+        parts=[wrong("the order in which requests start", "overtaken")],
+        overlaps=_STALLS,
+        examples=[
+            example([request("111", 2), request("22", 1), request("3", 3)],
+                    "a0-2 | a3 | b0-1 | c0 | c1 | c2", size=1),
+            example([request("1", 2), request("22222", 1), request("3", 1)],
+                    "a0 b0-2 | a1 b3-4 c0", size=3, budget=4),
+        ],
+        generate=all_of(
+            random_workloads(UNLIMITED, "queue+shared+budget?", count=24),
+            with_aborts(random_workloads("many+queue+odd-ids?", count=2), each=6),
+            sweeps.long_queues,
+        ),
+    ),
+    Rule(
+        "slot-refill",
+        sentence="A step that computes no prompt leaves out no request for which the batch and the "
+        "budget have room.",
+        parts=[
+            wrong("a request that is left out", "left out"),
+            wrong("a place that is not refilled", "place not refilled", builds_on=[PLACE_LEAK]),
+            wrong("a request that waits as in a stall", "left standing",
+                  builds_on=[STALL, STALL_AFTER_AN_END]),
+        ],
+        overlaps=_STALLS,
+        examples=[
+            example([request("1", 5), request("2", 1), request("3", 1)],
+                    "a0 b0 | a1 c0 | a2 | a3 | a4"),
+            example([request("1", 5), request("2", 1, 1)], "a0 | a1 b0 | a2 | a3 | a4"),
+        ],
+        generate=all_of(
+            random_workloads(UNLIMITED, "budget?+ends?", count=20),
+            with_aborts(random_workloads(UNLIMITED, count=5), each=4),
+            sweeps.wide_batches,
+        ),
+    ),
+    Rule(
+        "slot-hold",
+        sentence="No more than max_batch_size requests have started and are not yet done.",
+        parts=[wrong("too many requests under way", "too many started", builds_on=[OVERFULL])],
+        overlaps=_STALLS,
+        examples=[
+            example([request("1", 2), request("2", 2)], "a0 | a1 | b0 | b1", size=1),
+            example([request("1", 9), request("2", 1, 1)],
+                    "a0 | a1 | a2 | a3 | a4 | a5 | a6 | a7 | a8 | b0", size=1),
+        ],
+        generate=random_workloads("growing+budget?", UNLIMITED, count=16),
+    ),
+    Rule(
+        "no-recompute",
+        sentence="Each position of a request is computed at most once.",
+        parts=[wrong("a position that is computed again", "recomputed")],
+        overlaps=_STALLS,
+        examples=[
+            example([request("111111", 2)], "a0-3 | a4-5 | a6", budget=4),
+            example([request("1", 3), request("2", 3, 0, 1)], "a0 b0 | a1 | a2"),
+        ],
+        generate=all_of(
+            random_workloads("budget+shared?", UNLIMITED, count=12),
+            with_aborts(random_workloads(UNLIMITED, count=4), each=4),
+        ),
+    ),
+]
+# fmt: on
+
+
+def rule_shown_by(mismatch: Mismatch) -> Rule[Workload]:
+    """A hang or a death shows no aspect, and counts under the first rule."""
+    for rule in RULES:
+        if any(isinstance(part, Aspect) and part.shows(mismatch) for part in rule.parts):
+            return rule
+    return RULES[0]

@@ -1,0 +1,206 @@
+"""Simpler workloads to try in place of a failing one."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+from batching_conformance._contracts.engine.case import (
+    BLOCK,
+    LAST_TOKEN,
+    Request,
+    Run,
+    Workload,
+    objection,
+    smallest_cache,
+    weigh,
+    with_plain_ids,
+)
+from batching_conformance._contracts.engine.history import NEVER, lives_in
+from batching_conformance._contracts.engine.judge import Found
+from batching_conformance._contracts.engine.model import Language
+from batching_conformance._core.moves import deletions, reductions, replaced
+
+_MOST_TO_POLISH = 12
+
+
+def complexity(workload: Workload) -> tuple[Any, ...]:
+    requests = workload.requests
+    return (
+        # The leak check is as hard to follow as the requests that it adds, and not much harder.
+        len(requests) + 0.5 * workload.leak_check,
+        sum(len(request.abort_at) for request in requests),
+        workload.kv_tokens is not None,
+        workload.max_step_tokens is not None,
+        sum(request.ends_after is not None for request in requests),
+        weigh(workload),
+        sum(request.add_at + sum(request.abort_at) for request in requests),
+        sum(request.ends_after or 0 for request in requests),
+        workload.kv_tokens or 0,
+        workload.max_batch_size,
+        workload.max_step_tokens or 0,
+        requests != with_plain_ids(requests),
+        sum(len(set(request.prompt)) for request in requests),
+        [request.prompt for request in requests],
+    )
+
+
+def simplify(found: Found) -> Iterator[Workload]:
+    for workload in _candidates(found):
+        if objection(workload) is None:
+            yield workload
+
+
+def _candidates(found: Found) -> Iterator[Workload]:
+    workload = found.case
+    if isinstance(found.observed, Run):
+        yield from _from_the_run(workload, found.observed, found.mismatch.step)
+    yield workload._replace(leak_check=False)
+    yield workload._replace(kv_tokens=None)
+    yield workload._replace(max_step_tokens=None)
+    yield _each(workload, lambda request: request._replace(abort_at=()))
+    yield _each(workload, lambda request: request._replace(ends_after=None))
+    for fewer in deletions(workload.requests):
+        yield from _with(workload, fewer)
+    yield from _sooner(workload)
+    yield from _with(workload, map(_without_unused_tokens, workload.requests))
+    for most in (1, BLOCK, 2 * BLOCK):
+        yield from _with(workload, (r._replace(prompt=r.prompt[:most]) for r in workload.requests))
+        yield from _with(workload, (_shorter_answer(r, most) for r in workload.requests))
+    if len(workload.requests) <= _MOST_TO_POLISH:
+        for index, request in enumerate(workload.requests):
+            for simpler in _simpler_requests(request):
+                yield from _with_request(workload, index, simpler)
+    yield from _lower_limits(workload)
+    yield workload._replace(requests=with_plain_ids(workload.requests))
+    yield from _plainer_tokens(workload)
+
+
+def _from_the_run(workload: Workload, run: Run, step: int) -> Iterator[Workload]:
+    """Drop what came too late to matter. And see whether a stall is a leak at bottom."""
+    lives = lives_in(run)
+    yield workload._replace(requests=tuple(r for r in workload.requests if r.add_at <= step))
+    if run.stalled_at is not None:
+        started = (
+            request._replace(abort_at=request.abort_at or (step,))
+            if lives[request.id].finished_at == NEVER
+            else request
+            for request in workload.requests
+            if lives[request.id].first_row_at != NEVER
+        )
+        yield workload._replace(requests=tuple(started), leak_check=True)
+
+
+def _with(workload: Workload, requests: Iterable[Request]) -> Iterator[Workload]:
+    """With other requests; and also with limits that are as tight for those as they were."""
+    changed = workload._replace(requests=tuple(requests))
+    yield changed
+    fewer = len(workload.requests) - len(changed.requests)
+    if 0 < fewer < workload.max_batch_size:
+        yield changed._replace(max_batch_size=workload.max_batch_size - fewer)
+    if workload.kv_tokens is not None:
+        yield changed._replace(kv_tokens=workload.kv_tokens - BLOCK)
+        yield changed._replace(kv_tokens=smallest_cache(changed.requests))
+    # With less to do before it, what goes wrong does so sooner.
+    if len(changed.requests) <= _MOST_TO_POLISH and any(r.abort_at for r in changed.requests):
+        yield from (_closed_up(changed, 0, by) for by in (1, 2))
+
+
+def _each(workload: Workload, change: Callable[[Request], Request]) -> Workload:
+    return workload._replace(requests=tuple(map(change, workload.requests)))
+
+
+def _sooner(workload: Workload) -> Iterator[Workload]:
+    """Shorten the time between one call and the next."""
+    times = sorted({0, *(time for r in workload.requests for time in (r.add_at, *r.abort_at))})
+    yield _each(workload, lambda request: request.delayed(-request.add_at))
+    for before, after in pairwise(times):
+        for gap in reductions(after - before, 0):
+            yield _closed_up(workload, before, after - before - gap)
+
+
+def _closed_up(workload: Workload, after: int, by: int) -> Workload:
+    def moved(time: int) -> int:
+        return max(time - by, after) if time > after else time
+
+    return _each(
+        workload,
+        lambda r: r._replace(add_at=moved(r.add_at), abort_at=tuple(map(moved, r.abort_at))),
+    )
+
+
+def _without_unused_tokens(request: Request) -> Request:
+    if request.ends_after is None:
+        return request
+    return request._replace(
+        max_tokens=min(request.ends_after + 1, request.max_tokens), ends_after=None
+    )
+
+
+def _shorter_answer(request: Request, most: int) -> Request:
+    ends_after = None if request.ends_after is None else min(request.ends_after, most - 1)
+    return request._replace(max_tokens=min(request.max_tokens, most), ends_after=ends_after)
+
+
+def _simpler_requests(request: Request) -> Iterator[Request]:
+    prompt = request.prompt
+    yield request._replace(abort_at=())
+    yield request._replace(abort_at=request.abort_at[:1])
+    yield request._replace(ends_after=None)
+    yield _without_unused_tokens(request)
+    for length in sorted({*reductions(len(prompt), 1), *range(BLOCK, min(len(prompt), 17), BLOCK)}):
+        yield request._replace(prompt=prompt[:length])
+    if len(prompt) > BLOCK:
+        yield request._replace(prompt=prompt[BLOCK:])
+    for most in reductions(request.max_tokens, 1):
+        yield _shorter_answer(request, most)
+    for ends_after in reductions(request.ends_after or 0, 0):
+        yield request._replace(ends_after=ends_after)
+    for step in reductions(min(request.abort_at, default=0), request.add_at):
+        yield request._replace(abort_at=(step, *request.abort_at[1:]))
+
+
+def _with_request(workload: Workload, index: int, new: Request) -> Iterator[Workload]:
+    """With one request changed; and also with the same change in the prompts that build on it."""
+    old = workload.requests[index]
+    if new == old:
+        return
+    requests = replaced(workload.requests, index, new)
+    if new[1:3] != old[1:3]:
+        before, after = ((*r.prompt, *Language().answer(r)) for r in (old, new))
+        for stem, new_stem in ((before, after), (old.prompt, new.prompt)):
+            rebuilt = tuple(_rebuilt(r, stem, new_stem) if r is not new else r for r in requests)
+            if rebuilt != requests:
+                yield from _with(workload, rebuilt)
+    yield from _with(workload, requests)
+
+
+def _rebuilt(request: Request, stem: tuple[int, ...], new_stem: tuple[int, ...]) -> Request:
+    if request.prompt[: len(stem)] != stem:
+        return request
+    return request._replace(prompt=new_stem + request.prompt[len(stem) :])
+
+
+def _lower_limits(workload: Workload) -> Iterator[Workload]:
+    for size in reductions(workload.max_batch_size, 1):
+        yield workload._replace(max_batch_size=size)
+    for budget in reductions(workload.max_step_tokens or 0, BLOCK):
+        yield workload._replace(max_step_tokens=budget)
+    for blocks in reductions((workload.kv_tokens or 0) // BLOCK, 2):
+        yield workload._replace(kv_tokens=blocks * BLOCK)
+
+
+def _plainer_tokens(workload: Workload) -> Iterator[Workload]:
+    """One token for each prompt; or else 1, 2, 3 and so on, with equal tokens still equal."""
+    requests = workload.requests
+    uniform = [
+        request._replace(prompt=(n % LAST_TOKEN + 1,) * len(request.prompt))
+        for n, request in enumerate(requests)
+    ]
+    yield workload._replace(requests=tuple(uniform))
+    yield _each(workload, lambda request: request._replace(prompt=(1,) * len(request.prompt)))
+    seen = dict.fromkeys(token for request in requests for token in request.prompt)
+    numbers = {token: number for number, token in enumerate(seen, 1)}
+    yield _each(workload, lambda r: r._replace(prompt=tuple(numbers[token] for token in r.prompt)))
+    if len(requests) <= _MOST_TO_POLISH:
+        for index, request in enumerate(uniform):
+            yield from _with_request(workload, index, request)

@@ -1,0 +1,97 @@
+"""The public Hypothesis strategy for engines."""
+
+from typing import Any, NamedTuple
+
+from hypothesis import strategies as st
+
+from batching_conformance._contracts.engine.case import (
+    BLOCK,
+    DEFAULT_KV_TOKENS,
+    DEFAULT_STEP_TOKENS,
+    LAST_TOKEN,
+    Request,
+    Workload,
+    objection,
+    smallest_cache,
+    with_plain_ids,
+)
+from batching_conformance._contracts.engine.storage import from_json, to_json
+from batching_conformance._core.drawing import sequences, value_or_strategy
+from batching_conformance._core.validation import whole
+
+
+class _Draft(NamedTuple):
+    """A request that does not refer to the others, so that Hypothesis can delete any one."""
+
+    # Steps since the request before.
+    gap: int
+    prompt_length: int
+    # How many of its first tokens come from a stem that all requests have in common.
+    shared: int
+    max_tokens: int
+    ends_after: int | None
+    # Steps from its arrival to its abort.
+    patience: int | None
+
+
+# The plainest value comes first, and those that matter most come more than once.
+_DRAFTS = st.builds(
+    _Draft,
+    st.sampled_from((0, 1, 0, 0, 0, 2, 0, 3, 7)),
+    st.sampled_from((1, 2, 3, 4, 4, 4, 5, 7, 8, 8, 9, 13)),
+    st.sampled_from((0, 0, 0, 4, 6, 8, 13)),
+    st.sampled_from((1, 2, 3, 3, 4, 5, 6, 8)),
+    st.sampled_from((None, None, None, None, None, 0, 1, 2, 4)),
+    st.sampled_from((None,) * 7 + (0, 1, 2, 2, 3, 4, 6)),
+)
+
+
+def engine_workloads(
+    *,
+    max_batch_size: int | st.SearchStrategy[int] | None = None,
+    max_requests: int = 12,
+    aborts: bool = True,
+    limit_cache: bool | None = None,
+) -> st.SearchStrategy[dict[str, Any]]:
+    """Keyword arguments for `run_engine`: tight limits, shared prompts, early ends and aborts.
+
+    ``max_batch_size`` is a value or a strategy. ``limit_cache`` says whether ``kv_tokens`` is a
+    number or None; by default both are drawn.
+    """
+    spare_blocks = {None: (None, 0, 0, 0, 1, 3), True: (0, 0, 0, 1, 3), False: (None,)}
+    workloads = st.builds(
+        _compose,
+        sequences(_DRAFTS, whole(max_requests, 1, DEFAULT_KV_TOKENS)),
+        value_or_strategy(max_batch_size, st.sampled_from((1, 2, 2, 3, 3, 4, 8))),
+        st.sampled_from((None, None, 4, 5, 8, 16)),
+        st.sampled_from(spare_blocks[limit_cache]),
+        st.booleans(),
+        st.just(aborts),
+    )
+    return workloads.filter(lambda workload: objection(workload) is None).map(to_json)
+
+
+def cases() -> st.SearchStrategy[Workload]:
+    """What the ``differential`` check draws."""
+    return engine_workloads().map(from_json)
+
+
+def _compose(
+    drafts: list[_Draft],
+    size: int,
+    budget: int | None,
+    spare_blocks: int | None,
+    leak_check: bool,
+    aborts: bool,
+) -> Workload:
+    requests, now = [], 0
+    for place, (gap, length, shared, max_tokens, ends_after, patience) in enumerate(drafts):
+        now += gap
+        stem = range(LAST_TOKEN, LAST_TOKEN - shared, -1)
+        prompt = (*stem, *[place % LAST_TOKEN + 1] * length)[:length]
+        abort_at = (now + patience,) if aborts and patience is not None else ()
+        requests.append(Request("", prompt, max_tokens, now, abort_at, ends_after))
+    if budget is not None or whole(size, 1) > DEFAULT_STEP_TOKENS:
+        budget = max(budget or 0, size)
+    kv_tokens = None if spare_blocks is None else smallest_cache(requests) + BLOCK * spare_blocks
+    return Workload(with_plain_ids(requests), size, budget, kv_tokens, leak_check)

@@ -1,0 +1,122 @@
+"""Workloads that are listed and not drawn: all the small ones, the edges, and large ones."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+from batching_conformance._contracts.engine.case import (
+    BLOCK,
+    LAST_TOKEN,
+    Request,
+    Workload,
+    smallest_cache,
+    with_plain_ids,
+)
+from batching_conformance._core.sampling import Sampler
+
+
+def unlike(lengths: Iterable[tuple[int, int]]) -> tuple[Request, ...]:
+    """Requests with prompts of their own. Each is a prompt's length and ``max_tokens``."""
+    return with_plain_ids(
+        Request("", (n % LAST_TOKEN + 1,) * prompt, max_tokens)
+        for n, (prompt, max_tokens) in enumerate(lengths)
+    )
+
+
+# Batch size, token budget and cache. Twelve tokens of cache admit two prompts of four, and then
+# pre-empt one.
+_SMALL_LIMITS = ((1, None, None), (2, 4, None), (2, None, 12))
+
+
+def _small(sampler: Sampler) -> tuple[int, int]:
+    """The most requests, and the last step before which one is aborted."""
+    return sampler.by_effort((1, 3), (2, 3), (3, 5))
+
+
+def exhaustive(sampler: Sampler) -> Iterator[Workload]:
+    most, last_abort = _small(sampler)
+    for count in range(1, most + 1):
+        for lengths in product(product((1, 4), (1, 3)), repeat=count):
+            for late, limits in product(range(count), _SMALL_LIMITS):
+                early = unlike(lengths)
+                requests = (*early[: count - late], *(r.delayed(1) for r in early[count - late :]))
+                yield Workload(requests, *limits)
+                for n, request in enumerate(requests):
+                    for step in range(request.add_at, last_abort + 1):
+                        aborted = request._replace(abort_at=(step,))
+                        yield Workload((*requests[:n], aborted, *requests[n + 1 :]), *limits)
+
+
+def exhaustive_claim(sampler: Sampler) -> str:
+    most, last_abort = _small(sampler)
+    return (
+        f"every list of up to {most} requests with a prompt of 1 or 4 tokens and max_tokens of 1 "
+        f"or 3, added before step 0 or 1, with up to one abort by step {last_abort}, under three "
+        "sets of limits"
+    )
+
+
+def full_batches(sampler: Sampler) -> Iterator[Workload]:
+    """More than a batch holds. The first ends early, so its place is taken over."""
+    for size in sampler.by_effort((2, 9), (2, 3, 5, 9, 17, 33), (*range(2, 20), 33, 65)):
+        yield Workload(unlike([(1, 2), *[(1, size // 8 + 4)] * (size + 1)]), size)
+
+
+def wide_batches(sampler: Sampler) -> Iterator[Workload]:
+    for size in sampler.by_effort((20,), (20, 65, 130), (20, 65, 130, 250)):
+        yield Workload(unlike([(1, 3)] * (size + 2)), size)
+    yield Workload(unlike([(1, 24)] * 19), 18)  # Full even at one admission a step.
+
+
+def budget_edges(sampler: Sampler) -> Iterator[Workload]:
+    """Prompts around the budget and its double, alone and beside a request that decodes."""
+    for budget in sampler.by_effort((4,), (4, 7, 33), (4, 5, 6, 7, 8, 16, 33, 64, 257)):
+        for length in (budget - 1, budget, budget + 1, 2 * budget - 1, 2 * budget + 1):
+            first, second = unlike([(1, 4), (length, 2)])
+            yield Workload((second,), 1, budget)
+            yield Workload((first, second.delayed(1)), 2, budget)
+
+
+def full_caches(sampler: Sampler) -> Iterator[Workload]:
+    """Requests that fill their blocks to the last slot, and together want more than there is."""
+    for kv_tokens in sampler.by_effort((12,), (12, 16, 28), (12, 16, 20, 28, 40, 64, 100)):
+        count = kv_tokens // BLOCK + 2
+        for lengths in ((4, 1), (1, 4), (3, 2)):
+            yield Workload(unlike([lengths] * count), count, None, kv_tokens)
+        yield Workload(unlike([(4, 4)] * count), count, count + BLOCK, kv_tokens)
+
+
+def largest_requests(sampler: Sampler) -> Iterator[Workload]:
+    """The most that a cache must serve, as prompt or as answer, alone and against its like."""
+    for kv_tokens in sampler.by_effort((8, 16), (8, 12, 20, 40), (*range(8, 68, 4), 128, 256)):
+        size = kv_tokens - BLOCK
+        for prompt, budget in product({1, size // 2, size - 1}, (None, BLOCK)):
+            yield Workload(unlike([(prompt, size - prompt)]), 2, budget, kv_tokens)
+            if kv_tokens <= 20:
+                yield Workload(unlike([(prompt, size - prompt)] * 3), 3, budget, kv_tokens)
+
+
+def ends_within_prompts(sampler: Sampler) -> Iterator[Workload]:
+    """The model gives token 0 after a chunk of a prompt, where it ends nothing."""
+    for chunk in range(1, sampler.by_effort(2, 5, 9)):
+        short = Request("b", (1,) * (BLOCK + 1 - chunk % 5), 1, add_at=6, ends_after=0)
+        yield Workload((Request("a", (1,) * 9, 2), short), 1, BLOCK)
+
+
+def long_requests(sampler: Sampler) -> Iterator[Workload]:
+    """Past 256 blocks, 1,024 positions and 256 tokens of an answer."""
+    prompt, answer = sampler.by_effort((300, 40), (1100, 260), (4200, 1100))
+    long_prompts = unlike([(prompt, 2), (prompt // 2, 3)])
+    yield Workload(long_prompts, 2, 512, smallest_cache(long_prompts))
+    yield Workload(unlike([(2, answer), (1, 2)]), 1)
+
+
+def long_queues(sampler: Sampler) -> Iterator[Workload]:
+    count = sampler.by_effort(40, 270, 1100)
+    yield Workload(unlike((1 + n % 3, 1 + n % 2) for n in range(count)), 4)
+
+
+def long_lives(sampler: Sampler) -> Iterator[Workload]:
+    """Many requests through a small cache, for a leak that needs many."""
+    count = sampler.by_effort(60, 210, 2100)
+    requests = unlike((1 + n % 5, 1 + n % 3) for n in range(count))
+    yield Workload(requests, 3, 8, 20, leak_check=True)
