@@ -73,7 +73,7 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = (r for key in ("passed", "failed") for r in terminalreporter.stats.get(key, ()))
     if any(_ON_REFERENCE in getattr(report, "keywords", ()) for report in reports):
         terminalreporter.write_line(
-            "batching: no scheduler is selected, so scheduler_factory built the reference; "
-            "select yours with --batching-impl",
+            "batching: no scheduler is selected, so scheduler_factory built the reference;\n"
+            "  select yours with --batching-impl",
             yellow=True,
         )

@@ -115,7 +115,7 @@ class Project:
     def pytest(self, *args: str, new_interpreter: bool = False, **how: Any) -> Run:
         """Run pytest with just these arguments. In `env`, an empty value unsets a variable.
 
-        Ask for a new interpreter where its start matters, or for `stdin` and the options of `start`.
+        Ask for a new interpreter where its start matters, or for `stdin` and `python`.
         """
         status, output = (self._spawn if new_interpreter else self._fork)(args, **how)
         return Run(status, output.decode(errors="replace").replace("\r\n", "\n"), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from batching_conformance._registry import KINDS
+import rule_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,6 +25,7 @@ def blocks(page):
 def run(command, folder):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     environment = {**os.environ, "PATH": path, "COLUMNS": "80", "CI": ""}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles the kit anew
     return subprocess.run(
         command,
         shell=isinstance(command, str),
@@ -36,15 +37,35 @@ def run(command, folder):
     )
 
 
+def status_implied_by(shown):
+    """What a reader would expect of a command that prints this."""
+    if re.search(r"(?m)^ERROR: ", shown):
+        return 4
+    if re.search(r"(?m)^[\w-]+: error: ", shown):
+        return 2
+    return 1 if re.search(r"(?m): fails\b|^But: |^Rule |^FAILED |\b\d+ failed", shown) else 0
+
+
 def check_session(block, folder):
-    for session in re.split(r"(?m)^\$ ", block.replace("\\\n", ""))[1:]:
-        command, _, shown = session.partition("\n")
+    for session in re.split(r"(?m)^\$ (?!echo \$\?)", block.replace("\\\n", ""))[1:]:
+        command, _, rest = session.partition("\n")
+        shown, _, stated = rest.partition("$ echo $?\n")
         if any(tool in command and not shutil.which(tool) for tool in TOOLCHAINS):
             pytest.skip(f"needs a toolchain: {command}")
         stretches = re.split(r"(?m)^\.\.\.\n", shown)
         pattern = "(?:.*\n)*".join(".*".join(map(re.escape, s.split("..."))) for s in stretches)
-        printed = run(command, folder).stdout
-        assert re.fullmatch(pattern, printed), f"$ {command}\n{printed}"
+        result = run(command, folder)
+        assert re.fullmatch(pattern, result.stdout), f"$ {command}\n{result.stdout}"
+        status = int(stated) if stated else status_implied_by(shown)
+        assert result.returncode == status, f"$ {command}\n{result.stdout}"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
+def test_a_status_must_be_the_one_that_the_page_states_or_implies(tmp_path):
+    check_session("$ exit 3\n$ echo $?\n3\n$ echo 1 failed; false\n1 failed\n", tmp_path)
+    for block in ("$ false\n...\n", "$ echo 1 failed\n1 failed\n", "$ true\n$ echo $?\n1\n"):
+        with pytest.raises(AssertionError):
+            check_session(block, tmp_path)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
@@ -74,13 +95,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_rule_tables_are_the_declarations():
-    page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
-    assert re.findall(r"(?m)^\| `(.*?)` \| (.*) \| (.*) \|$", page) == [
-        (
-            rule.id,
-            rule.sentence,
-            rule.relaxation.effect if rule.relaxation else "cannot be accepted",
-        )
-        for kind in KINDS.values()
-        for rule in kind.contract().rules
-    ]
+    page = rule_tables.PAGE.read_text("utf-8")
+    assert page == rule_tables.with_current_tables(page), "run python tests/rule_tables.py"

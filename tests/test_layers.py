@@ -1,64 +1,96 @@
-"""Imports point one way: plugin, then conformance, then reference."""
+"""Imports point one way: plugin, then conformance, then reference. There is no cycle."""
 
 import ast
 import sys
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-MAY_IMPORT = {
-    "reference/batching_reference": {
-        "batching_reference",
-        "charset_normalizer",
-        "matplotlib",
-        "pyarrow",
-        "scipy",
-        "tqdm",
-        "xopen",
-    },
-    "conformance/batching_conformance": {
-        "batching_reference",
-        "batching_conformance",
-        "hypothesis",
-        "time_machine",
-    },
-    "pytest_batching": {"batching_reference", "batching_conformance", "pytest_batching", "pytest"},
+FOLDERS = {
+    "batching_reference": ROOT / "reference",
+    "batching_conformance": ROOT / "conformance",
+    "pytest_batching": ROOT,
 }
-CONTRACTS = ("_scheduler", "_simulator", "_async")
+MAY_IMPORT = {
+    "batching_reference": {"charset_normalizer", "matplotlib", "pyarrow", "scipy", "tqdm", "xopen"},
+    "batching_conformance": {"batching_reference", "hypothesis", "time_machine"},
+    "pytest_batching": {"batching_reference", "batching_conformance", "pytest"},
+}
+KIT = "batching_conformance"
+# The folders of the conformance layer, each with the others that it may import.
+FOLDERS_BELOW = {
+    "_core": set(),
+    "_virtual": {"_core"},
+    "_runners": {"_core"},
+    "_reports": {"_core", "_runners"},
+    "_contracts": {"_core", "_runners", "_virtual"},
+}
 
 
-def imports_in(folder):
-    files = list((ROOT / folder).rglob("*.py"))
-    assert files
-    for node in (node for file in files for node in ast.walk(ast.parse(file.read_bytes()))):
+@cache
+def modules():
+    """The file of each of our modules."""
+    return {
+        ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): file
+        for package, root in FOLDERS.items()
+        for file in (root / package).rglob("*.py")
+    }
+
+
+@cache
+def imports_of(module):
+    """Wherever they stand: at the top, in a function, or only for a type checker."""
+    found = set()
+    for node in ast.walk(ast.parse(modules()[module].read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            found.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module
+            assert node.level == 0, f"{module} has a relative import"
+            for alias in node.names:
+                inner = f"{node.module}.{alias.name}"
+                found.add(inner if inner in modules() else node.module)
+    return found
+
+
+def is_within(module, package):
+    return f"{module}.".startswith(f"{package}.")
+
+
+def imports_in(package):
+    inside = [module for module in modules() if is_within(module, package)]
+    assert inside
+    return {name for module in inside for name in imports_of(module)}
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_a_layer_imports_only_what_is_below_it(layer):
     packages = {module.partition(".")[0] for module in imports_in(layer)}
-    assert packages - sys.stdlib_module_names <= MAY_IMPORT[layer]
-    assert not any(module.startswith("hypothesis.internal") for module in imports_in(layer))
+    assert packages - sys.stdlib_module_names - {layer, "_typeshed"} <= MAY_IMPORT[layer]
+    assert not [name for name in imports_in(layer) if is_within(name, "hypothesis.internal")]
 
 
-@pytest.mark.parametrize("part", ["_engine", "_runners", "_reports", *CONTRACTS])
-def test_no_part_of_the_kit_reaches_into_a_contract(part):
-    modules = imports_in(f"conformance/batching_conformance/{part}")
-    folders = {
-        module.split(".")[1] for module in modules if module.startswith("batching_conformance.")
-    }
-    assert folders & set(CONTRACTS) <= {part}
+def test_the_plugin_sees_the_conformance_layer_through_one_interface():
+    seen = {name for name in imports_in("pytest_batching") if name.startswith(f"{KIT}.")}
+    assert seen == {f"{KIT}._api"}
 
 
-@pytest.mark.parametrize(("part", "above"), [("_runners", "_engine"), ("_engine", "_reports")])
-def test_reports_rest_on_the_engine_and_the_engine_on_runners(part, above):
-    modules = imports_in(f"conformance/batching_conformance/{part}")
-    assert not [module for module in modules if {above, "_reports"} & set(module.split("."))]
+@pytest.mark.parametrize("folder", FOLDERS_BELOW)
+def test_a_folder_of_the_conformance_layer_imports_only_those_below_it(folder):
+    imported = imports_in(f"{KIT}.{folder}")
+    folders = {name.split(".")[1] for name in imported if name.startswith(f"{KIT}.")}
+    assert folders.intersection(FOLDERS_BELOW) - {folder} <= FOLDERS_BELOW[folder]
 
 
-def test_the_plugin_knows_no_contract():
-    assert not [m for m in imports_in("pytest_batching") if set(m.split(".")) & set(CONTRACTS)]
+@pytest.mark.parametrize("contract", ["scheduler", "simulator", "timed", "engine"])
+def test_no_contract_imports_another(contract):
+    own = f"{KIT}._contracts.{contract}"
+    contracts = [name for name in imports_in(own) if is_within(name, f"{KIT}._contracts")]
+    assert [name for name in contracts if not is_within(name, own)] == []
+
+
+def test_there_is_no_import_cycle():
+    graph = {module: imports_of(module).intersection(modules()) for module in modules()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)  # or CycleError
