@@ -78,7 +78,7 @@ class History:
             fate.sent_at if request.at + self.instant < fate.sent_at < math.inf else request.at
             for request, fate in zip(scenario.requests, run.fates, strict=True)
         ]
-        self.busy_until = list(map(self._end_of_handler, self.emissions))
+        self.busy_until = self._ends_of_handlers()
 
     def name(self, request: int) -> str:
         return self.scenario.requests[request].id
@@ -103,15 +103,25 @@ class History:
             return fate.at
         return math.inf
 
-    def _end_of_handler(self, emission: Emission) -> float:
-        """A model may take time of its own after it calls emit. That shows in late answers."""
-        fates = [self.fates[request] for request in emission.requests]
-        answered = [f.at for f in fates if f.kind != "gave up" and f.at < self.run.left_at]
-        if self.run.left_at == self.scenario.leave_at and any(
-            self.run.left_at <= fate.at < math.inf for fate in fates
-        ):
-            answered.append(self.run.left_at)
-        return max([emission.at, emission.until, *answered])
+    def _ends_of_handlers(self) -> list[float]:
+        """A model may take time of its own after it calls emit. That shows in late answers.
+
+        Where no caller was left to answer, it is taken to be the longest that was seen.
+        """
+        # An answer that comes only as the context is left at last was not the handler's doing.
+        cutoff = self.run.left_at if self.scenario.leave_at is None else math.inf
+        answered: list[float | None] = []
+        own_time = 0.0
+        for emission in self.emissions:
+            fates = [self.fates[request] for request in emission.requests]
+            times = [fate.at for fate in fates if fate.kind != "gave up" and fate.at < cutoff]
+            answered.append(max(times, default=None))
+            if times and not emission.failure:
+                own_time = max(own_time, max(times) - emission.until)
+        return [
+            max(emission.at, emission.until + own_time if at is None else max(emission.until, at))
+            for emission, at in zip(self.emissions, answered, strict=True)
+        ]
 
     def _in_order(self) -> list[Emission]:
         """On threads, the batches of one instant may reach the handler in any order."""

@@ -9,7 +9,7 @@ from batching_conformance._contracts.timed.case import Run, Scenario
 from batching_conformance._contracts.timed.history import History, Kind, Mismatch, ms, names
 from batching_conformance._core.abort import Abort, Unusable
 
-# What a batcher seems to do if virtual time runs on while it waits for something real.
+# What a batcher seems to do if virtual time runs on, or stands still, while it waits for real.
 _SIGNS_OF_WAITING: tuple[Kind, ...] = (
     "adapter failed",
     "lost",
@@ -17,6 +17,7 @@ _SIGNS_OF_WAITING: tuple[Kind, ...] = (
     "unanswered at closing",
     "closing failed",
     "full batch waits",
+    "early",
     "late",
     "no answer",
     "overdue in backlog",
@@ -151,9 +152,13 @@ def _may_overtake(history: History, later: int, earlier: int) -> bool:
     overlaps_from = history.fates[later].overlaps_from
     if overlaps_from is not None and overlaps_from <= earlier:
         return True
+    at, fate = history.arrivals[later], history.fates[earlier]
+    if not history.arrivals[earlier] < at - history.instant <= fate.returned_at:
+        return False
+    if history.run.can_cancel or fate.kind == "no result":
+        return True  # This submit does not wait for a result, so it was waiting for room.
     # The earlier caller may have been waiting for the lock that a slow handler lets go just now.
-    at = history.arrivals[later]
-    return history.fates[earlier].returned_at >= at - history.instant and any(
+    return any(
         history.is_slow(batch) and abs(until - at) <= history.instant
         for batch, until in enumerate(history.busy_until)
     )
@@ -178,7 +183,12 @@ def _answers(history: History) -> Iterator[Mismatch]:
         elif not left_early and last.at < left_at <= fate.at:
             yield Mismatch("no answer", f"{what}, but its caller hangs until closing")
         elif fate.kind == "error":
-            if fate.at < left_at and not has_failed:
+            has_timed_out = last.at + _LONGEST_SAFE_HANDLER_MS <= fate.at + history.instant
+            if (
+                fate.at < left_at
+                and not has_failed
+                and not (has_timed_out and fate.at < last.until)
+            ):
                 yield Mismatch("wrong answer", f"{what}, but its caller's submit {fate.detail}")
         elif last.failure == "raises":
             yield Mismatch(

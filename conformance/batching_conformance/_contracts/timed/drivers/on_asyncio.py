@@ -9,7 +9,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from batching_conformance._contracts.timed.case import Run, Scenario
+from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
 from batching_conformance._contracts.timed.drivers.recorder import HandlerError
 from batching_conformance._contracts.timed.drivers.stage import OtherKind, Stage, in_virtual_time
 from batching_conformance._core.runner import Driver, Heartbeat
@@ -35,6 +35,8 @@ class _AsyncioStage(Stage):
         self._loop = new_event_loop()
         self._tasks: list[asyncio.Task[Any]] = []
         self._callers: dict[int, asyncio.Task[None]] = {}
+        # The events whose time has come. A batcher that blocks the loop lets them pile up.
+        self._due: deque[tuple[float, str, int]] = deque()
         self._settled: asyncio.Future[None] | None = None
 
     def play(self) -> Run:
@@ -65,7 +67,7 @@ class _AsyncioStage(Stage):
         if not host.done():
             self.note_waiting_threads(is_stuck=True)
         elif self.phase == "leaving":
-            self.allow(self.last_event_ms)
+            self.end_leaving()
             await self._settle()
         for task in self._tasks:
             if task.done() and not task.cancelled() and (failure := task.exception()):
@@ -82,12 +84,12 @@ class _AsyncioStage(Stage):
                 self.begin(submit)
                 # One timer an instant, since the order of timers that tie is not promised.
                 for at, events in groupby(self.events(), itemgetter(0)):
-                    lag = self.scenario.lag_turns
-                    self._loop.call_at(self.landmark(at), self._act, submit, deque(events), lag)
+                    self._loop.call_at(self.landmark(at), self._fall_due, submit, list(events))
                 if self.scenario.leave_at is None:
                     await self._settle()
                 else:
                     await self._sleep_until(self.scenario.leave_at)
+                    await self._let_earlier_callers_in(self.scenario.leave_at)
                 self.begin_leaving()
         except (GeneratorExit, Stuck):
             raise
@@ -95,18 +97,31 @@ class _AsyncioStage(Stage):
             return error
         return None
 
-    def _act(self, submit: Any, events: deque[tuple[float, str, int]], turns_left: int) -> None:
-        while events and not turns_left:
-            _, what, request = events.popleft()
+    def _fall_due(self, submit: Any, events: list[tuple[float, str, int]]) -> None:
+        is_acting = bool(self._due)
+        self._due += events
+        if not is_acting:
+            self._act(submit, self.scenario.lag_turns)
+
+    def _act(self, submit: Any, turns_left: int) -> None:
+        while self._due and not turns_left:
+            _, what, request = self._due.popleft()
             if what == "submit":
                 self._callers[request] = self._loop.create_task(self._call(submit, request))
             elif request in self._callers and self._callers[request].cancel():
                 self.recorder.give_up(request)
             turns_left = self.scenario.lag_turns
-        if events:
+        if self._due:
             if self.episode:
                 self.episode.world.note_progress()  # or these turns could be taken for polling
-            self._loop.call_soon(self._act, submit, events, turns_left - 1)
+            self._loop.call_soon(self._act, submit, turns_left - 1)
+
+    async def _let_earlier_callers_in(self, leave_at: float) -> None:
+        """They are late only if the batcher has blocked the loop."""
+        fates = self.recorder.fates
+        for index, request in enumerate(self.scenario.requests):
+            while request.at < leave_at and fates[index].kind == "not sent":
+                await asyncio.sleep(0)
 
     async def _call(self, submit: Callable[[str], Any], request: int) -> None:
         try:
@@ -151,9 +166,8 @@ class _AsyncioStage(Stage):
 
     async def _settle(self) -> None:
         """Wait until all is delivered, and a while longer, for what should not come."""
-        if not self.recorder.is_settled:
-            until = max(self.now(), self.last_event_ms) + self.patience_ms
-            await self._sleep_until(until, or_settled=True)
+        while not self.recorder.is_settled and self.now() < self.patience_ends - TOLERANCE_MS:
+            await self._sleep_until(self.patience_ends, or_settled=True)
         await self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
 
     def _track(self, loop: Any, coroutine: Any, /, **options: Any) -> Any:

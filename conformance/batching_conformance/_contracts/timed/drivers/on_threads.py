@@ -62,7 +62,7 @@ class _ThreadStage(Stage):
         except BaseException as raised:
             error = raised
         if self.phase == "leaving" and not is_stuck:
-            self.allow(self.last_event_ms)
+            self.end_leaving()
             self._settle()
         return self.record(error, is_stuck=is_stuck)._replace(can_cancel=bool(self._futures))
 
@@ -168,8 +168,7 @@ class _ThreadStage(Stage):
 
     def _settle(self) -> None:
         """Wait until all is delivered, and a while longer, for what should not come."""
-        if not self.recorder.is_settled:
-            until = max(self.now(), self.last_event_ms) + self.patience_ms
-            self.landmark(until)
-            self._settled.wait((until - self.now()) * self.unit)
+        while not self.recorder.is_settled and self.now() < self.patience_ends - _SAME_INSTANT_MS:
+            self.landmark(self.patience_ends)
+            self._settled.wait((self.patience_ends - self.now()) * self.unit)
         self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)

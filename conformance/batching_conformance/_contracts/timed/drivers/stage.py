@@ -2,10 +2,11 @@
 
 import gc
 import math
+import random
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 from types import CodeType
 from typing import Any
@@ -58,6 +59,7 @@ class Stage:
             # A batcher may also back off before each retry.
             self.patience_ms += 2000 * self.round_ms + 60_000 * (1 + len(scenario.failures))
         self.last_event_ms = max(max(r.at, r.cancel_at or 0) for r in scenario.requests)
+        self._last_progress_ms = 0.0
         self.allow(_LOADING_MS if episode else 0)
 
     def play(self) -> Run:
@@ -70,6 +72,11 @@ class Stage:
     def limits(self) -> tuple[int, float]:
         wait = self.scenario.wait
         return self.scenario.size, wait if self.episode else wait * self._stretch
+
+    @property
+    def patience_ends(self) -> float:
+        """When to stop waiting for what is still undelivered. A slow model has all it needs."""
+        return max(self._last_progress_ms, self.last_event_ms) + self.patience_ms
 
     def now(self) -> float:
         return (self._seconds() - self._origin) / self.unit
@@ -96,6 +103,11 @@ class Stage:
     def begin_leaving(self) -> None:
         self.note_waiting_threads()
         self.phase, self.left_at = "leaving", self.now()
+
+    def end_leaving(self) -> None:
+        """Callers may still be answered once the context is left."""
+        self._last_progress_ms = self.now()
+        self.allow(self.last_event_ms)
 
     def landmark(self, at: float) -> float:
         """The monotonic time of a moment in the scenario, which the clock will not skip."""
@@ -184,6 +196,9 @@ class Stage:
             return
         if is_progress and self.episode:
             self.episode.world.note_progress()
+            self._last_progress_ms = now = self.now()
+            if self.phase != "entering" and now + 2 * self.patience_ms > self.limit_ms:
+                self.allow(0)
         if self.recorder.is_settled:
             self.wake_if_settled()
 
@@ -201,6 +216,19 @@ def _listed(functions: list[CodeType]) -> str:
     return ", ".join(names if len(names) <= 5 else [*names[:2], "...", *names[-2:]])
 
 
+@contextmanager
+def _seeded(scenario: Scenario) -> Iterator[None]:
+    """A batcher that adds jitter then does the same in each run of a scenario."""
+    state = random.getstate()
+    random.seed(
+        hash((scenario.size, scenario.wait, *(request.at for request in scenario.requests)))
+    )
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
 def in_virtual_time(
     stage: Callable[[Any, Scenario, Episode], Stage],
     adapter: Any,
@@ -211,7 +239,7 @@ def in_virtual_time(
         heartbeat[STEP] += 1
 
     def play(slack: int) -> Run:
-        with session.episode(slack, beat) as episode:
+        with _seeded(scenario), session.episode(slack, beat) as episode:
             run = stage(adapter, scenario, episode).play()
         # asyncio looks through all the tasks in the process, so dead ones would slow each case.
         gc.collect(0)
