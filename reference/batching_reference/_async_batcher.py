@@ -10,6 +10,8 @@ from typing import Any, Generic, Self
 from batching_reference._arguments import require_count, require_finite
 from batching_reference._handler import Handler, HandlerCalls, Item, Result
 
+_Batch = list[tuple[asyncio.Future[Result], tuple[Item, float]]]
+
 
 class Overloaded(RuntimeError):
     """An `AsyncBatcher` refused a request, because it has ``max_pending`` of them already."""
@@ -41,7 +43,7 @@ class AsyncBatcher(Generic[Item, Result]):
     ) -> None:
         self._max_batch_size = require_count("max_batch_size", max_batch_size, minimum=1)
         self._max_wait = require_finite("max_wait_ms", max_wait_ms, minimum=0) / 1000
-        self._max_concurrency = _limit("max_concurrency", max_concurrency)
+        self._max_concurrency = _limit("max_concurrency", max_concurrency) or math.inf
         self._max_pending = _limit("max_pending", max_pending)
         self._has_limits = max_concurrency is not None or max_pending is not None
         self._handler = HandlerCalls(handler, self._max_concurrency)
@@ -73,12 +75,15 @@ class AsyncBatcher(Generic[Item, Result]):
         """
         if self._closed:
             raise RuntimeError("cannot submit to an AsyncBatcher that is closed")
-        loop = self._own_loop()
-        if self._has_limits:
-            self._require_room()
+        loop = asyncio.get_running_loop()
+        if loop is not self._loop:
+            self._own_loop()
+        if self._max_pending is not None:
+            self._require_room(self._max_pending)
         answer: asyncio.Future[Result] = loop.create_future()
         self._pending[answer] = item, loop.time() + self._max_wait
-        if len(self._pending) in (1, self._max_batch_size):
+        count = len(self._pending)
+        if count == 1 or count == self._max_batch_size:
             self._dispatch()
         try:
             return await answer
@@ -116,12 +121,12 @@ class AsyncBatcher(Generic[Item, Result]):
             raise RuntimeError("this AsyncBatcher belongs to another event loop")
         return loop
 
-    def _require_room(self) -> None:
+    def _require_room(self, limit: int) -> None:
         count = len(self._pending)
         if self._max_concurrency == math.inf:
             count += self._being_handled
-        if count >= self._max_pending:
-            raise Overloaded(f"the batcher has reached its limit of max_pending={count} requests")
+        if count >= limit:
+            raise Overloaded(f"the batcher has reached its limit of max_pending={limit} requests")
 
     def _withdraw(self, answer: asyncio.Future[Result]) -> None:
         """Give a cancelled request's place to others. With no limits, nobody needs it."""
@@ -136,11 +141,11 @@ class AsyncBatcher(Generic[Item, Result]):
         """Start each batch that is ready and has a free handler. Set the timer for the rest."""
         while self._is_ready() and len(self._running) < self._max_concurrency:
             self._reset_timer()
-            if batch := self._cut():
-                task = asyncio.create_task(self._answer(batch), context=self._context.copy())
-                self._running.add(task)
-                # A `finally` in the task would miss a cancellation before its first step.
-                task.add_done_callback(partial(self._finish, batch))
+            batch = self._cut()
+            task = asyncio.create_task(self._answer(batch), context=self._context.copy())
+            self._running.add(task)
+            # A `finally` in the task would miss a cancellation before its first step.
+            task.add_done_callback(partial(self._finish, batch))
         if self._pending and self._timer is None and not self._is_ready():
             _, deadline = next(iter(self._pending.values()))
             self._timer = self._own_loop().call_at(deadline, self._on_deadline)
@@ -159,42 +164,38 @@ class AsyncBatcher(Generic[Item, Result]):
             self._timer.cancel()
         self._timer, self._is_due = None, False
 
-    def _cut(self) -> dict[asyncio.Future[Result], Item]:
-        batch: dict[asyncio.Future[Result], Item] = {}
-        while self._pending and len(batch) < self._max_batch_size:
-            answer, (item, _) = self._pending.popitem(last=False)
-            if not answer.done():
-                batch[answer] = item
-        self._being_handled += len(batch)
-        return batch
+    def _cut(self) -> _Batch[Item, Result]:
+        count = min(len(self._pending), self._max_batch_size)
+        self._being_handled += count
+        return [self._pending.popitem(False) for _ in range(count)]
 
-    async def _answer(self, batch: dict[asyncio.Future[Result], Item]) -> None:
+    async def _answer(self, batch: _Batch[Item, Result]) -> None:
         # An eager task gets here before create_task has returned it.
         if task := asyncio.current_task():
             self._running.add(task)
-        wanted = [answer for answer in batch if not answer.done()]
+        wanted = [request for request in batch if not request[0].done()]
         if not wanted:
             return
-        results = await self._handler.call([batch[answer] for answer in wanted])
+        results = await self._handler.call([item for _, (item, _) in wanted])
         if len(results) != len(wanted):
             raise ValueError(
                 f"the handler must return one result per item: {len(wanted)}, not {len(results)}"
             )
-        for answer, result in zip(wanted, results, strict=True):
+        for (answer, _), result in zip(wanted, results, strict=True):
             if not answer.done():
                 answer.set_result(result)
 
-    def _finish(self, batch: dict[asyncio.Future[Result], Item], task: asyncio.Task[None]) -> None:
+    def _finish(self, batch: _Batch[Item, Result], task: asyncio.Task[None]) -> None:
         self._running.remove(task)
         self._being_handled -= len(batch)
         # A CancelledError would tell the callers, wrongly, that they were cancelled themselves.
         error = RuntimeError("the handler was cancelled") if task.cancelled() else task.exception()
         if error is not None:
-            for answer in batch:
+            for answer, _ in batch:
                 if not answer.done():
                     answer.set_exception(error)
         self._dispatch()
 
 
-def _limit(name: str, value: int | None) -> float:
-    return math.inf if value is None else require_count(name, value, minimum=1)
+def _limit(name: str, value: int | None) -> int | None:
+    return None if value is None else require_count(name, value, minimum=1)

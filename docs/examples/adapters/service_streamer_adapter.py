@@ -2,7 +2,10 @@
 
 from contextlib import contextmanager
 
-from service_streamer import ThreadedStreamer
+from service_streamer import ThreadedStreamer, service_streamer
+
+# It gives up on its worker after a fixed 20 s, and some of the gate's waits are longer.
+service_streamer.WORKER_TIMEOUT = None
 
 
 @contextmanager
