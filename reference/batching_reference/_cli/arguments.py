@@ -183,7 +183,8 @@ def _add_engine_options(parser: argparse.ArgumentParser) -> None:
         "--fit-replicas",
         metavar="N",
         type=values.count,
-        help="how many replicas served the recording (default: --replicas)",
+        help="how many replicas served the recording (default: --replicas, "
+        "or 1 if that fits far better)",
     )
 
 

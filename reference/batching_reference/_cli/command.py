@@ -116,10 +116,15 @@ def _investigate(args: Namespace, write_rows: _Write | None) -> tuple[Findings, 
         with progress("searching", "run") as advance:
             search = Search(traffic, configurations[0], searched, targets, advance)
             configurations = [search.run().configuration]
+        if search.skipped_above:
+            warnings.append(f"above {search.skipped_above}, --find tried only values 5% apart")
+    runs = _simulate(traffic, configurations, write_rows)
+    if fit:
+        warnings += sentences.load_warnings(fit, runs)
     findings = Findings(
         name=inputs.name_of(args.trace),
         trace=trace,
-        runs=_simulate(traffic, configurations, write_rows),
+        runs=runs,
         targets=targets,
         searched=searched,
         recording_name=inputs.name_of(args.fit or ""),

@@ -40,15 +40,14 @@ def fit_recording(args: Namespace, trace: Trace, warnings: list[str]) -> Fit:
         warnings += [f"{name}: {warning}" for warning in recording.warnings]
     # Several sizes are a comparison, and say nothing about the recorded server.
     size = args.max_batch_size[0] if len(set(args.max_batch_size or ())) == 1 else None
-    replicas = args.fit_replicas or args.replicas
+    replicas, is_a_guess = args.fit_replicas or args.replicas, args.fit_replicas is None
     try:
         with progress("fitting", "run") as advance:
-            fit = Fitter(recording, args.max_step_tokens, args.kv_tokens, replicas, advance).run(
-                size
-            )
+            fitter = Fitter(recording, args.max_step_tokens, args.kv_tokens, advance)
+            fit = fitter.run(size, replicas, may_be_one=is_a_guess)
     except PlanningError as error:
         raise CommandError(f"{name}: {error}") from None
-    warnings += sentences.fit_warnings(fit, replicas_were_assumed=not args.fit_replicas)
+    warnings += sentences.fit_warnings(fit, guessed_replicas=is_a_guess and replicas > 1)
     return fit
 
 

@@ -51,6 +51,7 @@ def _describe_run(run: Forecast, targets: Targets) -> dict[str, object]:
         "slot_utilisation": run.slot_utilisation,
     }
     if run.configuration.models_engine:
+        described["mean_batch_size"] = run.mean_batch_size
         described["preemptions"] = run.preemptions
         described["peak_kv_tokens"] = run.peak_kv_tokens
         described["never_fit"] = run.never_fit
@@ -62,6 +63,7 @@ def _describe_run(run: Forecast, targets: Targets) -> dict[str, object]:
 def _describe_fit(name: str, fit: Fit) -> dict[str, object]:
     described = {"recording": name, "fitted_requests": fit.fitted_requests}
     described |= _describe_configuration(fit.configuration)
+    described["mean_batch_size"] = round(fit.mean_batch_size, DECIMALS)
     for time, comparison in (("ttft", fit.ttft), ("latency", fit.latency)):
         described[time] = {key: round(each, DECIMALS) for key, each in comparison._asdict().items()}
     return described

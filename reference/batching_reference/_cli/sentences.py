@@ -1,10 +1,11 @@
 """What the table and the plot say in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from batching_reference._cli.findings import Findings
 from batching_reference._planning.configuration import BLOCK_TOKENS, MAX_RATE, Configuration
 from batching_reference._planning.fit import Fit
+from batching_reference._planning.forecast import Forecast
 from batching_reference._planning.search import MIN_SEARCHED_RATE
 from batching_reference._planning.traffic import Traffic
 from batching_reference._traces.errors import quote
@@ -20,6 +21,8 @@ _UNIT_NAMES = {
 }
 # A fit whose error is a larger share than this of the mean latency has missed something.
 _POOR_FIT = 0.1
+# So many times lighter or heavier than the recording, a run says that its costs are a guess.
+_FAR_LOAD = 3
 
 
 def count(number: int, noun: str) -> str:
@@ -118,11 +121,11 @@ def traffic_warnings(traffic: Traffic, configuration: Configuration) -> Iterator
         yield f"left out {count(traffic.never_fit, 'request')} that can never fit the KV cache"
 
 
-def fit_warnings(fit: Fit, *, replicas_were_assumed: bool) -> Iterator[str]:
+def fit_warnings(fit: Fit, *, guessed_replicas: bool) -> Iterator[str]:
     """Yield the reasons to doubt a fit."""
-    if replicas_were_assumed and (replicas := fit.configuration.replicas) > 1:
+    if guessed_replicas:
         yield (
-            f"the recording was taken to come from {replicas} replicas too; "
+            f"the recording was taken to come from {count(fit.configuration.replicas, 'replica')}; "
             "say how many it came from with --fit-replicas"
         )
     if fit.latency.rms_error > _POOR_FIT * fit.latency.recorded_mean:
@@ -130,3 +133,14 @@ def fit_warnings(fit: Fit, *, replicas_were_assumed: bool) -> Iterator[str]:
             "the fit is poor; check that --max-batch-size, --max-step-tokens and --kv-tokens are "
             "those of the recorded server"
         )
+
+
+def load_warnings(fit: Fit, runs: Iterable[Forecast]) -> Iterator[str]:
+    """Yield a warning if a run's load is far from the one that the costs were fitted at."""
+    for size in filter(None, (run.mean_batch_size for run in runs)):
+        if not fit.mean_batch_size / _FAR_LOAD <= size <= fit.mean_batch_size * _FAR_LOAD:
+            yield (
+                f"the mean batch size is {size:.1f} here and was {fit.mean_batch_size:.1f} in the "
+                "recording, so the step costs may be far off; record a run nearer this load"
+            )
+            return

@@ -115,12 +115,13 @@ def _figures(run: Forecast, findings: Findings) -> _Sections:
     }
     sections = [server, six_values, {**times, "slot utilisation": f"{run.slot_utilisation:.2%}"}]
     if configuration.models_engine:
-        memory = {
+        engine = {
+            "mean batch size": f"{run.mean_batch_size:.1f}",
             "peak KV cache (tokens)": str(run.peak_kv_tokens),
             "pre-emptions": str(run.preemptions),
             "requests that never fit": str(run.never_fit),
         }
-        sections.append(memory)
+        sections.append(engine)
     if findings.targets:
         verdicts = {
             f"{name} <= {limit:g} s": "met" if run.figure(name) <= limit else "missed"

@@ -37,7 +37,7 @@ def final_length(prompt: int, output: int) -> int:
 class EngineModel:
     """One replica, and the requests that it gets, in order of arrival. Each must fit the cache.
 
-    :meth:`run` fills ``starts``, ``first_tokens`` and ``finishes``, and the three totals.
+    :meth:`run` fills ``starts``, ``first_tokens`` and ``finishes``, and the totals.
     """
 
     def __init__(
@@ -53,6 +53,7 @@ class EngineModel:
         self.preemptions = 0
         self.peak_blocks = 0
         self.slot_seconds = 0.0
+        self.steps = 0
 
         self._arrivals = arrivals
         self._max_batch_size = configuration.max_batch_size
@@ -65,7 +66,6 @@ class EngineModel:
         self._context_cost = configuration.context_time_per_token or 0.0
 
         self._now = 0.0
-        self._step_number = 0
         self._blocks = 0
         # The head of the queue is the last item. Those that have yet to arrive are in it too.
         self._waiting = [
@@ -97,7 +97,7 @@ class EngineModel:
             self._now = max(self._now, next_admission)
             return
         # Local names make this loop twice as fast.
-        now, step, context = self._now, self._step_number, self._decoding_context
+        now, step, context = self._now, self.steps, self._decoding_context
         blocks, max_blocks, due = self._blocks, self._max_blocks, self._blocks_due
         step_cost, context_cost, ending = self._step_cost, self._context_cost, self._ending_in_step
         while now < next_admission and step not in ending:
@@ -110,7 +110,7 @@ class EngineModel:
             step += 1
         self.slot_seconds += running * (now - self._now)
         self.peak_blocks = max(self.peak_blocks, blocks)
-        self._now, self._step_number = now, step
+        self._now, self.steps = now, step
         self._decoding_context, self._blocks = context, blocks
 
     def _step(self) -> None:
@@ -118,7 +118,7 @@ class EngineModel:
         while self._blocks + self._blocks_needed() > self._max_blocks:
             self._preempt_newest()
             has_preempted = True
-        self._blocks += self._blocks_due[self._step_number % BLOCK_TOKENS]
+        self._blocks += self._blocks_due[self.steps % BLOCK_TOKENS]
         self._decoding_context += len(self._decoding)
         prefills, prefill_tokens = self._schedule_prefills(may_admit=not has_preempted)
         self.peak_blocks = max(self.peak_blocks, self._blocks)
@@ -130,8 +130,8 @@ class EngineModel:
         self.slot_seconds += cost * (len(self._decoding) + len(prefills))
         self._now += cost
 
-        ending = self._ending_in_step.pop(self._step_number, [])
-        self._step_number += 1
+        ending = self._ending_in_step.pop(self.steps, [])
+        self.steps += 1
         for request in ending:
             self._stop_decoding(request)
             self._finish(request)
@@ -141,7 +141,7 @@ class EngineModel:
 
     def _blocks_needed(self) -> int:
         """Return how many more blocks the running requests need for this step."""
-        needed = self._blocks_due[self._step_number % BLOCK_TOKENS]
+        needed = self._blocks_due[self.steps % BLOCK_TOKENS]
         if request := self._prefilling:
             budget = self._max_step_tokens - len(self._decoding)
             end = int(min(request.length, request.computed + budget))
@@ -153,7 +153,7 @@ class EngineModel:
             self._prefilling = None
         else:
             request = next(reversed(self._decoding))
-            self._ending_in_step[request.last_step].remove(request)
+            self._ending_in_step[request.last_step].pop()  # The newest is the last there too.
             self._stop_decoding(request)
             request.length = request.computed + 1
         self._blocks -= blocks_for(request.computed)
@@ -201,18 +201,18 @@ class EngineModel:
             self._start_decoding(request)
 
     def _start_decoding(self, request: _Request) -> None:
-        request.last_step = self._step_number + request.final_length - request.computed - 1
+        request.last_step = self.steps + request.final_length - request.computed - 1
         self._ending_in_step.setdefault(request.last_step, []).append(request)
         self._decoding[request] = None
         self._decoding_context += request.computed
-        self._blocks_due[(self._step_number - request.computed) % BLOCK_TOKENS] += 1
+        self._blocks_due[(self.steps - request.computed) % BLOCK_TOKENS] += 1
 
     def _stop_decoding(self, request: _Request) -> None:
-        steps_left = request.last_step + 1 - self._step_number
+        steps_left = request.last_step + 1 - self.steps
         request.computed = request.final_length - steps_left
         del self._decoding[request]
         self._decoding_context -= request.computed
-        self._blocks_due[(self._step_number - request.computed) % BLOCK_TOKENS] -= 1
+        self._blocks_due[(self.steps - request.computed) % BLOCK_TOKENS] -= 1
 
     def _finish(self, request: _Request) -> None:
         self._blocks -= blocks_for(request.computed)

@@ -16,7 +16,7 @@ from batching_reference._traces.errors import TraceError
 from batching_reference._traces.model import Trace, row_numbers
 
 MIN_FITTED = 3
-MAX_FITTED = 5_000
+MAX_FITTED = 2_000
 
 # First guesses of the three costs, in units of their scales.
 _GUESSES = ((0.5, 0.5, 0.3), (0.2, 2.0, 0.1), (0.9, 0.1, 0.05))
@@ -24,10 +24,12 @@ _GUESSES = ((0.5, 0.5, 0.3), (0.2, 2.0, 0.1), (0.9, 0.1, 0.05))
 # is first taken over a wide interval to see past that, and then over narrower ones.
 _WIDE = 0.05
 _NARROWER = (0.02, 0.005, 0.001)
-# Another batch size is tried if the error is over this share of the mean latency. It is taken only
-# if it leaves no more than the second share of that error.
+# Another server is tried if the error is over this share of the mean latency.
 _GOOD_ENOUGH = 0.005
-_CLEARLY_BETTER = 0.7
+# It is taken if it leaves less than this share of the error. Replicas that step together can fit
+# better as one, so it takes more to overrule their number than the batch size.
+_TO_OVERRULE_SIZE = 0.7
+_TO_OVERRULE_REPLICAS = 0.4
 _DIGITS = 4
 
 
@@ -46,6 +48,8 @@ class Fit:
 
     configuration: Configuration
     fitted_requests: int
+    mean_batch_size: float
+    """How many requests were in a recorded step, on average. The costs hold best near that."""
     ttft: Comparison
     latency: Comparison
 
@@ -63,20 +67,25 @@ def fit_step_costs(
     The keywords describe the server that was recorded. Its batch size is also read from the
     recording, and that one is used if ``max_batch_size`` is None or fits clearly worse.
     """
-    fitter = Fitter(recording, max_step_tokens, kv_tokens, replicas)
-    return fitter.run(max_batch_size)
+    return Fitter(recording, max_step_tokens, kv_tokens).run(max_batch_size, replicas)
+
+
+class _Server(NamedTuple):
+    replicas: int
+    max_batch_size: int
 
 
 class _Attempt(NamedTuple):
     error: float
-    size: int
+    server: _Server
     scaled_costs: Sequence[float]
 
 
 class Fitter:
-    """Least squares on each request's TTFT and latency. ``on_try`` is called for each simulation.
+    """Least squares on each request's TTFT, and on the time from its first token to its last.
 
-    Requests without recorded times are simulated too, because they slow the others.
+    Requests without recorded times are simulated too, because they slow the others. ``on_try`` is
+    called for each simulation.
     """
 
     def __init__(
@@ -84,70 +93,81 @@ class Fitter:
         recording: Trace,
         max_step_tokens: int | None,
         kv_tokens: int | None,
-        replicas: int,
         on_try: Callable[[], object] = lambda: None,
     ) -> None:
         require_extra("fit", "fitting")
         self._on_try = on_try
-        self._server = Configuration(
-            1,
-            0,
-            prefill_time_per_token=0,
-            max_step_tokens=max_step_tokens,
-            kv_tokens=kv_tokens,
-            replicas=replicas,
+        self._limits = Configuration(
+            1, 0, prefill_time_per_token=0, max_step_tokens=max_step_tokens, kv_tokens=kv_tokens
         )
-        self._traffic = traffic = Traffic(recording, self._server)
+        self._traffic = traffic = Traffic(recording, self._limits)
         timed = _timed_requests(traffic)[:MAX_FITTED]
         self._positions, self._ttfts, self._latencies = zip(*timed, strict=True)
         first_tokens = [traffic.arrivals[position] + ttft for position, ttft, _ in timed]
         last_tokens = [traffic.arrivals[position] + latency for position, _, latency in timed]
         # Those that came after the last fitted token cannot have slowed it.
         self._count = bisect_right(traffic.arrivals, max(last_tokens))
-        self._peak = math.ceil(peak_overlap(first_tokens, last_tokens) / replicas)
-
-        # The solver needs unknowns of like size: each is 1 where its term alone fills a step.
+        self._peak = peak_overlap(first_tokens, last_tokens)
         steps = [(last - first) / max(traffic.tokens[at] - 1, 1) for at, first, last in timed]
-        step = median(steps) or fmean(self._latencies)
-        prompt = fmean(traffic.prompts) or 1
-        context = self._peak * (prompt + fmean(traffic.tokens) / 2)
-        self._scales = step, step / prompt, step / context
+        self._step = median(steps) or fmean(self._latencies)
+        self._prompt = fmean(traffic.prompts) or 1
+        self._context = self._prompt + fmean(traffic.tokens) / 2
 
-    def run(self, max_batch_size: int | None) -> Fit:
-        """Return the best fit, over the batch sizes that the recorded server may have had."""
+    def run(self, max_batch_size: int | None, replicas: int, *, may_be_one: bool = False) -> Fit:
+        """Return the best fit over the servers that may have been recorded.
+
+        With ``may_be_one``, ``replicas`` is only a guess, and a single replica is the other.
+        """
+        require_count("replicas", replicas, minimum=1)
         if max_batch_size is not None:
             require_count("max_batch_size", max_batch_size, minimum=1)
-        # A server that was never full, or not in the rows that are timed, had more than the peak.
-        power_of_two = 1 << (self._peak - 1).bit_length()
-        sizes = dict.fromkeys([max_batch_size or power_of_two, power_of_two, self._peak])
-        likeliest, *others = sizes
-        best = self._solve(likeliest)
-        for size in others:
-            if best.error > _GOOD_ENOUGH * fmean(self._latencies):
-                other = self._solve(size)
-                if other.error < best.error * _CLEARLY_BETTER:
-                    best = other
+        servers = self._likely_servers(max_batch_size, replicas)
+        if may_be_one and replicas > 1:
+            stated = self._solve(servers[0])
+            single = self._best_of(self._likely_servers(max_batch_size, 1))
+            best = single if single.error < stated.error * _TO_OVERRULE_REPLICAS else stated
+        else:
+            best = self._best_of(servers)
         for interval in _NARROWER:
-            best = min(best, self._descend(best.size, best.scaled_costs, interval))
-        configuration = self._configuration(best.size, best.scaled_costs, _DIGITS)
+            best = min(best, self._descend(best.server, best.scaled_costs, interval))
+        configuration = self._configuration(best.server, best.scaled_costs, _DIGITS)
         ttfts, latencies = self._simulate(configuration)
         return Fit(
             configuration=configuration,
             fitted_requests=len(self._positions),
+            mean_batch_size=self._traffic.play(configuration, self._count).mean_batch_size or 0.0,
             ttft=_compare(self._ttfts, ttfts),
             latency=_compare(self._latencies, latencies),
         )
 
-    def _solve(self, size: int) -> _Attempt:
-        return min(self._descend(size, guess, _WIDE) for guess in _GUESSES)
+    def _likely_servers(self, stated_size: int | None, replicas: int) -> list[_Server]:
+        """Return the likeliest first. None has fewer slots than were seen in use."""
+        peak = math.ceil(self._peak / replicas)
+        # A server that was never full, or not in the rows that are timed, had more than the peak.
+        sizes = [stated_size or 0, 1 << (peak - 1).bit_length(), peak]
+        return [_Server(replicas, size) for size in dict.fromkeys(sizes) if size >= peak]
 
-    def _descend(self, size: int, start: Sequence[float], interval: float) -> _Attempt:
+    def _best_of(self, servers: Sequence[_Server]) -> _Attempt:
+        best = self._solve(servers[0])
+        for server in servers[1:]:
+            if best.error > _GOOD_ENOUGH * fmean(self._latencies):
+                other = self._solve(server)
+                if other.error < best.error * _TO_OVERRULE_SIZE:
+                    best = other
+        return best
+
+    def _solve(self, server: _Server) -> _Attempt:
+        return min(self._descend(server, guess, _WIDE) for guess in _GUESSES)
+
+    def _descend(self, server: _Server, start: Sequence[float], interval: float) -> _Attempt:
         from scipy.optimize import least_squares
 
         # SciPy's interval is relative, and would vanish near a cost of 0. So it sees each plus 1.
         def errors(shifted: Any) -> list[float]:
-            ttfts, latencies = self._simulate(self._configuration(size, (shifted - 1).tolist()))
-            return list(map(sub, ttfts + latencies, self._ttfts + self._latencies))
+            ttfts, latencies = self._simulate(self._configuration(server, (shifted - 1).tolist()))
+            at_first = list(map(sub, ttfts, self._ttfts))
+            at_last = map(sub, latencies, self._latencies)
+            return [*at_first, *map(sub, at_last, at_first)]
 
         found = least_squares(
             errors,
@@ -158,16 +178,20 @@ class Fitter:
             xtol=interval / 50,
             max_nfev=15,
         )
-        return _Attempt(math.sqrt(fmean(found.fun**2)), size, (found.x - 1).tolist())
+        return _Attempt(math.sqrt(fmean(found.fun**2)), server, (found.x - 1).tolist())
 
     def _configuration(
-        self, size: int, scaled_costs: Sequence[float], digits: int = 17
+        self, server: _Server, scaled_costs: Sequence[float], digits: int = 17
     ) -> Configuration:
-        costs = zip(scaled_costs, self._scales, strict=True)
+        # The solver needs unknowns of like size: each is 1 where its term alone fills a step.
+        full_context = self._context * math.ceil(self._peak / server.replicas)
+        scales = self._step, self._step / self._prompt, self._step / full_context
+        costs = zip(scaled_costs, scales, strict=True)
         step, prefill, context = (float(f"{cost * scale:.{digits}g}") for cost, scale in costs)
         return replace(
-            self._server,
-            max_batch_size=size,
+            self._limits,
+            max_batch_size=server.max_batch_size,
+            replicas=server.replicas,
             time_per_token=step,
             prefill_time_per_token=prefill,
             context_time_per_token=context,
@@ -176,11 +200,8 @@ class Fitter:
     def _simulate(self, configuration: Configuration) -> tuple[list[float], list[float]]:
         self._on_try()
         outcome = self._traffic.play(configuration, self._count)
-        arrivals, finishes = outcome.timeline.arrivals, outcome.timeline.finishes
-        return (
-            [outcome.first_tokens[position] - arrivals[position] for position in self._positions],
-            [finishes[position] - arrivals[position] for position in self._positions],
-        )
+        ttfts, latencies = list(outcome.times("ttft")), list(outcome.times("latency"))
+        return [ttfts[at] for at in self._positions], [latencies[at] for at in self._positions]
 
 
 def _timed_requests(traffic: Traffic) -> list[tuple[int, float, float]]:

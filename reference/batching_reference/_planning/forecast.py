@@ -13,6 +13,7 @@ from batching_reference._timeline import DECIMALS, SimulationResult
 from batching_reference._traces.model import Trace
 
 TIMES = ("queue_time", "ttft", "latency", "tpot")
+PERCENTS = {"median": 50, "p99": 99}
 
 # Beyond this, a last digit is not worth the time and memory of sorting all requests again.
 _MAX_REQUESTS_TO_SETTLE = 200_000
@@ -38,6 +39,8 @@ class Forecast:
     tpot: Spread
     """Time per output token after the first, over the requests that have more than one."""
     slot_utilisation: float
+    mean_batch_size: float | None
+    """How many requests got a token in a step, on average. None if prompts were left out."""
     preemptions: int
     peak_kv_tokens: int | None
     """The most that one replica's cache held, in whole blocks. None if memory was left out."""
@@ -77,18 +80,15 @@ def summarise(traffic: Traffic, outcome: Outcome) -> Forecast:
     configuration, timeline = outcome.configuration, outcome.timeline
     is_plain = configuration.replicas == 1 and not configuration.models_engine
     result = timeline.result(settle_ties=is_plain and len(traffic) <= _MAX_REQUESTS_TO_SETTLE)
-    if not math.isfinite(result["throughput_tps"] + result["avg_latency"]):
+    queue_time, latency = spread(outcome.times("queue_time")), spread(outcome.times("latency"))
+    if not math.isfinite(result["throughput_tps"] + sum(latency)):
         raise PlanningError("the results overflow a float: check the times and the step's cost")
-    queue_time = spread(timeline.waits_until(timeline.starts))
     if configuration.models_engine:
-        ttft = spread(timeline.waits_until(outcome.first_tokens))
-        times = zip(outcome.first_tokens, timeline.finishes, timeline.tokens, strict=True)
-        tpot = spread((last - first) / (tokens - 1) for first, last, tokens in times if tokens > 1)
+        ttft, tpot = spread(outcome.times("ttft")), spread(outcome.times("tpot"))
     else:
         # Every first token comes one step after the start, so the spread only shifts.
         step = configuration.time_per_token
         ttft, tpot = Spread(*(value + step for value in queue_time)), Spread(step, step, step)
-    latency = spread(timeline.waits_until(timeline.finishes))
     slot_seconds = configuration.replicas * configuration.max_batch_size * max(timeline.finishes)
     utilisation = min(outcome.slot_seconds / slot_seconds, 1.0) if slot_seconds else 0.0
     return Forecast(
@@ -100,6 +100,7 @@ def summarise(traffic: Traffic, outcome: Outcome) -> Forecast:
         latency=_rounded(latency)._replace(mean=result["avg_latency"]),
         tpot=_rounded(tpot),
         slot_utilisation=round(utilisation, DECIMALS),
+        mean_batch_size=outcome.mean_batch_size and round(outcome.mean_batch_size, DECIMALS),
         preemptions=outcome.preemptions,
         peak_kv_tokens=outcome.peak_blocks * BLOCK_TOKENS if configuration.models_engine else None,
         never_fit=traffic.never_fit,
@@ -112,8 +113,9 @@ def spread(times: Iterable[float]) -> Spread:
     values = list(times) or [0.0]
     if len(values) == 1:  # Python before 3.13 has no quantiles of one value.
         return Spread(values[0], values[0], values[0])
-    percentiles = statistics.quantiles(values, n=100, method="inclusive")
-    return Spread(sum(values) / len(values), percentiles[49], percentiles[98])
+    cuts = statistics.quantiles(values, n=100, method="inclusive")
+    median, p99 = (cuts[percent - 1] for percent in PERCENTS.values())
+    return Spread(sum(values) / len(values), median, p99)
 
 
 def _rounded(times: Spread) -> Spread:

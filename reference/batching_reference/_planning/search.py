@@ -6,15 +6,14 @@ one more replica can put two long requests together. So values are tried in turn
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, repeat
 from typing import Any, Literal, get_args
 
 from batching_reference._arguments import require_finite
 from batching_reference._planning.configuration import MAX_RATE, Configuration
-from batching_reference._planning.forecast import Forecast, split_figure, spread, summarise
-from batching_reference._planning.traffic import Traffic, peak_overlap, replica_shares
+from batching_reference._planning.forecast import PERCENTS, Forecast, split_figure, summarise
+from batching_reference._planning.traffic import Outcome, Traffic, peak_overlap, replica_shares
 from batching_reference._timeline import DECIMALS
 from batching_reference._traces.model import Trace
 
@@ -23,10 +22,10 @@ Targets = Mapping[str, float]
 
 MIN_SEARCHED_RATE = 0.001
 
-# Every count up to 128 is tried, and on a short trace as many as two million requests allow.
+# Every count is tried up to 128, and on from there until five million requests have been played.
 # Later counts are 5% apart.
 _ALWAYS_TRIED = 128
-_REQUESTS_TO_PLAY = 2_000_000
+_REQUESTS_TO_PLAY = 5_000_000
 _LATER_STRIDE = 1.05
 # For each pass: the ratio of one rate to the next, and how far above the last answer it starts.
 _RATE_PASSES = ((2.0, math.inf), (1.05, 2.0), (1.005, 1.1))
@@ -79,6 +78,9 @@ class Search:
             require_finite(name, limit, minimum=0)
         self._traffic, self._configuration, self._vary = traffic, configuration, vary
         self._targets, self._on_try = targets, on_try
+        self._requests_played = 0
+        self.skipped_above: int | None = None
+        """The count above which some were left untried, if any were."""
 
     def run(self) -> Forecast:
         """Return the best run that meets the targets, or else the one at the end of the search."""
@@ -94,7 +96,7 @@ class Search:
     def _saturation(self) -> int:
         """Return a count beyond which nothing changes, because no request waits for more."""
         unlimited = self._with(len(self._traffic))
-        timeline = self._traffic.play(unlimited).timeline
+        timeline = self._play(unlimited).timeline
         if self._vary == "replicas":
             # Enough that each request has ended before the next is dealt to its replica.
             arrived_by_end = [bisect_right(timeline.arrivals, end) for end in timeline.finishes]
@@ -103,11 +105,11 @@ class Search:
         return max(peak_overlap(timeline.starts[each], timeline.finishes[each]) for each in shares)
 
     def _smallest_count(self, limit: int) -> Forecast | None:
-        tried_in_full = max(_ALWAYS_TRIED, _REQUESTS_TO_PLAY // len(self._traffic))
         failed = 0
         while failed < limit:
             count = failed + 1
-            if failed >= tried_in_full:
+            if failed >= _ALWAYS_TRIED and self._requests_played > _REQUESTS_TO_PLAY:
+                self.skipped_above = self.skipped_above or failed
                 count = min(int(failed * _LATER_STRIDE), limit)
             if found := self._try(count):
                 return next(filter(None, map(self._try, range(failed + 1, count))), found)
@@ -137,30 +139,38 @@ class Search:
     def _fails_early(self, configuration: Configuration, count: int) -> bool:
         """Return whether the first ``count`` requests alone make a target impossible.
 
-        Until the next request arrives, all goes as in the whole run. Counting each wait only up to
-        then, and the later requests' waits as 0, gives a lower bound of each figure.
+        Until the next request arrives, all goes as in the whole run. So each time, counted only up
+        to then, is a lower bound.
         """
-        outcome = self._traffic.play(configuration, count)
-        timeline, horizon = outcome.timeline, self._traffic.arrivals[count] / configuration.rate
-        moments = {
-            "queue_time": timeline.starts,
-            "ttft": outcome.first_tokens,
-            "latency": timeline.finishes,
-        }
+        horizon = self._traffic.arrivals[count] / configuration.rate
+        outcome = self._play(configuration, count).cut_at(horizon)
         for name, limit in self._targets.items():
             time, statistic = split_figure(name)
-            if time in moments:
-                waits = timeline.waits_until(map(min, moments[time], repeat(horizon)))
-                bound = spread(chain(repeat(0.0, len(self._traffic) - count), waits))
-                if getattr(bound, statistic) > limit + 10**-DECIMALS:
-                    return True
+            beyond_rounding = limit + 10**-DECIMALS
+            if _is_sure_to_exceed(
+                beyond_rounding, statistic, outcome.times(time), len(self._traffic)
+            ):
+                return True
         return False
 
     def _with(self, value: float) -> Configuration:
         return varied(self._configuration, self._vary, value)
 
     def _forecast(self, configuration: Configuration) -> Forecast:
-        return summarise(self._traffic, self._traffic.play(configuration))
+        return summarise(self._traffic, self._play(configuration))
+
+    def _play(self, configuration: Configuration, count: int | None = None) -> Outcome:
+        outcome = self._traffic.play(configuration, count)
+        self._requests_played += len(outcome.timeline.arrivals)
+        return outcome
+
+
+def _is_sure_to_exceed(limit: float, statistic: str, known: Iterable[float], total: int) -> bool:
+    """Return whether a statistic of ``total`` times is over ``limit``, even if the rest are 0."""
+    if statistic == "mean":
+        return sum(known) / total > limit
+    rank = PERCENTS[statistic] * (total - 1) // 100
+    return sum(time > limit for time in known) >= total - rank
 
 
 def _rates_down_from(top: float, floor: float, stride: float) -> Iterator[float]:

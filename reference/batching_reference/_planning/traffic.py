@@ -37,6 +37,12 @@ class Outcome:
     slot_seconds: float = 0.0
     preemptions: int = 0
     peak_blocks: int = 0
+    engine_steps: int = 0
+
+    @property
+    def mean_batch_size(self) -> float | None:
+        """How many requests got a token in a step of the engine model, on average."""
+        return sum(self.timeline.tokens) / self.engine_steps if self.engine_steps else None
 
     @property
     def first_tokens(self) -> Sequence[float]:
@@ -44,6 +50,24 @@ class Outcome:
             return self.engine_first_tokens
         step = self.configuration.time_per_token
         return _new_column(map(add, self.timeline.starts, repeat(step)))
+
+    def times(self, name: str) -> Iterator[float]:
+        """Return each request's ``queue_time``, ``ttft``, ``latency`` or ``tpot``."""
+        timeline = self.timeline
+        if name == "tpot":
+            each = zip(self.first_tokens, timeline.finishes, timeline.tokens, strict=True)
+            return ((last - first) / (tokens - 1) for first, last, tokens in each if tokens > 1)
+        if name == "ttft":
+            return timeline.waits_until(self.first_tokens)
+        return timeline.waits_until(timeline.starts if name == "queue_time" else timeline.finishes)
+
+    def cut_at(self, moment: float) -> "Outcome":
+        """Return the times as if all that was unfinished had ended at ``moment``."""
+        timeline = Timeline(self.timeline.arrivals, self.timeline.tokens)
+        timeline.starts = [min(start, moment) for start in self.timeline.starts]
+        timeline.finishes = [min(finish, moment) for finish in self.timeline.finishes]
+        first_tokens = [min(first, moment) for first in self.first_tokens]
+        return Outcome(self.configuration, timeline, first_tokens)
 
 
 class Traffic:
@@ -108,6 +132,7 @@ class Traffic:
                 whole.engine_first_tokens[share] = part.first_tokens
             whole.slot_seconds += part.slot_seconds
             whole.preemptions += part.preemptions
+            whole.engine_steps += part.engine_steps
             whole.peak_blocks = max(whole.peak_blocks, part.peak_blocks)
         return whole
 
@@ -138,7 +163,7 @@ def _play_replica(
         engine.run()
         timeline.starts.extend(engine.starts)
         timeline.finishes.extend(engine.finishes)
-        totals = engine.slot_seconds, engine.preemptions, engine.peak_blocks
+        totals = engine.slot_seconds, engine.preemptions, engine.peak_blocks, engine.steps
         return Outcome(configuration, timeline, _new_column(engine.first_tokens), *totals)
     size, step = configuration.max_batch_size, configuration.time_per_token
     if configuration.max_wait_ms is None:

@@ -189,7 +189,9 @@ def _from_arrays(document: Document, run: Run, options: Options) -> Table:
         values = value_at(run.value, *keys[name])
         if isinstance(values, list) and len(values) == len(times):
             cells[role], paths[role] = list(map(_as_cell, values)), (*run.path, *keys[name])
-        elif role in ("time", "tokens", "client_wait"):
+        elif role in ("time", "tokens", "client_wait") or (
+            role == "prompt" and options.prompt_column
+        ):
             names = f"{quote(layout.columns['time'])} and {quote(name)}"
             line = document.line_of((*run.path, *keys[name]))
             raise Problem(f"{names} must be arrays of the same length", line)

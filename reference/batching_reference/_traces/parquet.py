@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
 from batching_reference._extras import MissingExtra, require_extra
@@ -17,17 +17,12 @@ MAGIC = b"PAR1"
 _SHORTEST_ROW_OF_CSV = len("0,1\n")
 
 
-def seekable(stream: IO[bytes], head: bytes, rest: Iterator[bytes]) -> IO[bytes]:
-    """Return ``stream`` if it is the file as it stands, or else its unpacked blocks in memory."""
-    if stream.seekable() and stream.tell() == len(head):
-        stream.seek(0)
-        if stream.read(len(head)) == head:
-            return stream
+def in_memory(blocks: Iterator[bytes]) -> IO[bytes]:
+    """Return what a pipe holds as a file that can seek."""
     file = io.BytesIO()
-    file.writelines(islice(chain([head], rest), MAX_DOCUMENT // BLOCK_BYTES))
-    if next(rest, None):
-        limit = f"{MAX_DOCUMENT // MEBI} MiB"
-        raise Problem(f"piped or compressed Parquet has a limit of {limit}; give a plain file")
+    file.writelines(islice(blocks, MAX_DOCUMENT // BLOCK_BYTES))
+    if next(blocks, None):
+        raise Problem(f"piped Parquet has a limit of {MAX_DOCUMENT // MEBI} MiB; name the file")
     return file
 
 

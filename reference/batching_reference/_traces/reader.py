@@ -21,7 +21,7 @@ from batching_reference._traces.model import (
     TimeUnit,
     Trace,
 )
-from batching_reference._traces.source import BLOCK_BYTES, decode, unpack
+from batching_reference._traces.source import BLOCK_BYTES, decode
 
 
 def read_trace(
@@ -78,11 +78,13 @@ def _find_table(stream: IO[bytes], options: Options, on_bytes: Callable[[int], o
             on_bytes(len(block))
             yield block
 
-    blocks = unpack(read_blocks())
+    blocks = read_blocks()
     first = next(blocks, b"")
     if first.startswith(parquet.MAGIC):
-        return parquet.read_parquet(parquet.seekable(stream, first, blocks), options)
-    text = decode(first, blocks)
+        # Parquet keeps its schema at the end of the file.
+        file = stream if stream.seekable() else parquet.in_memory(chain([first], blocks))
+        return parquet.read_parquet(file, options)
+    text = decode(chain([first], blocks))
     head = next(text) + next(text)
     if head.lstrip().startswith("```"):
         head, text = _without_fences(head), map(_without_fences, text)

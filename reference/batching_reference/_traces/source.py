@@ -20,8 +20,8 @@ MAX_LINE = 16 * MEBI
 MAX_DOCUMENT = 256 * MEBI
 MAX_EXPANSION = 64 * MEBI  # Of one block. Real traces shrink 3 to 20 times, not 256.
 
-# charset-normalizer scores a text as prose, and takes some tables for Korean and others for noise.
-# So it is asked for all of these encodings that fit, and the table is the one with most digits.
+# charset-normalizer scores a text as prose. A table is not, so it gets a short list to choose from
+# and no limit on noise. Latin-1 takes any bytes, so there is always a match.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _ANY_NOISE = 100.0
 _MARK_IN_CP1252 = codecs.BOM_UTF8.decode("cp1252")
@@ -33,6 +33,7 @@ _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive or a spreadsheet",
     rb"\xd0\xcf\x11\xe0": "a spreadsheet",
     _COMPRESSED: "compressed twice",
+    rb"PAR1": "a compressed Parquet file",
     rb"(?s).{99}\0.{157}ustar": "a tar archive",
 }
 
@@ -61,14 +62,6 @@ class _Blocks(io.RawIOBase):
         return size
 
 
-def unpack(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Return the bytes of a file that may be compressed."""
-    head = next(blocks, b"")
-    blocks = chain([head], blocks)
-    # xopen would pass a plain file through, but importing it takes as long as reading 20,000 rows.
-    return _decompress(_Blocks(blocks)) if re.match(_COMPRESSED, head) else blocks
-
-
 def _decompress(packed: _Blocks) -> Iterator[bytes]:
     from xopen import xopen
 
@@ -82,16 +75,11 @@ def _decompress(packed: _Blocks) -> Iterator[bytes]:
                 held, count = [], packed.count
             held.append(block)
             if sum(map(len, held)) > MAX_EXPANSION:
-                raise too_compressed()
+                raise Problem(
+                    f"{BLOCK_BYTES // 1024} KiB of it unpack to more than the limit of "
+                    f"{MAX_EXPANSION // MEBI} MiB; if you trust the file, give it uncompressed"
+                )
     yield from held
-
-
-def too_compressed() -> Problem:
-    """Explain the limit on compression."""
-    return Problem(
-        f"{BLOCK_BYTES // 1024} KiB of it unpack to more than the limit of "
-        f"{MAX_EXPANSION // MEBI} MiB; if you trust the file, give it uncompressed"
-    )
 
 
 def _read_block(file: io.BufferedIOBase) -> bytes:
@@ -105,26 +93,25 @@ def _read_block(file: io.BufferedIOBase) -> bytes:
         raise Problem(f"the compressed data is damaged ({error})") from None
 
 
-def decode(head: bytes, rest: Iterable[bytes]) -> Iterator[str]:
-    """Yield the text of a file, in pieces whose only line end is a line feed."""
+def decode(blocks: Iterator[bytes]) -> Iterator[str]:
+    """Yield the text of a file, compressed or not, in pieces whose lines end in a line feed."""
+    head = next(blocks, b"")
+    # xopen would pass a plain file through, but importing it takes as long as reading 20,000 rows.
+    if re.match(_COMPRESSED, head):
+        blocks = _decompress(_Blocks(chain([head], blocks)))
+        head = next(blocks, b"")
     for magic, kind in _NOT_TEXT.items():
         if re.match(magic, head):
             raise Problem(f"this is {kind}; unpack it, or save it as CSV, JSON or JSON Lines")
     sample = head if len(head) < BLOCK_BYTES else _WHOLE_CHARACTERS.findall(head)[0]
     found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_ANY_NOISE)
-    encoding = max(found, key=_share_of_digits).encoding
     # A stray byte matters only in the columns that are read, and there it is reported.
-    characters = codecs.getincrementaldecoder(encoding)(errors="replace")
+    characters = codecs.getincrementaldecoder(found[0].encoding)(errors="replace")
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-    for block in chain([head], rest):
+    for block in chain([head], blocks):
         # Files that were joined end to end have a byte order mark in the middle too.
         yield decoder.decode(block).replace("\ufeff", "").removeprefix(_MARK_IN_CP1252)
     yield decoder.decode(b"", final=True)
-
-
-def _share_of_digits(match: charset_normalizer.CharsetMatch) -> float:
-    text = str(match)
-    return sum(map(text.count, "0123456789")) / (len(text) or 1)
 
 
 def split_lines(pieces: Iterable[str]) -> Iterator[str]:
