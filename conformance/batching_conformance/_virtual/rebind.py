@@ -63,6 +63,7 @@ def _places_of(originals: Sequence[object]) -> Iterator[_Place]:
     def keys_in(names: Any) -> list[Any]:
         return [key for key, value in dict(names).items() if id(value) in wanted]
 
+    gc.unfreeze()  # The sweep does not see what gc.freeze() has put away, not even `time` itself.
     holders = gc.get_referrers(*originals)
     containers = [holder for holder in holders if type(holder) in (dict, tuple)]
     for owner in gc.get_referrers(*containers):
