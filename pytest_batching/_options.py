@@ -11,15 +11,15 @@ BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
 # From a subfolder, pytest prints an id with ../ before it.
 NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
 ATTENDANCE_PLUGIN = "batching-attendance"
-# Filled as they are added, since a conftest may have a --batching-something of its own.
-FLAGS: dict[str, None] = {}
+# Our own flags. A conftest may add a --batching-something too, so the prefix does not tell.
+FLAGS: set[str] = set()
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("batching", "conformance of request batchers")
 
     def option(flag: str, **attributes: Any) -> None:
-        FLAGS[flag] = None
+        FLAGS.add(flag)
         group.addoption(flag, **attributes)
 
     def repeatable(flag: str, metavar: str, help: str) -> None:
@@ -35,16 +35,16 @@ def add_options(parser: pytest.Parser) -> None:
     switch("--batching-all", "Check every implementation that an entry point registers")
     switch("--batching-list", "List the registered implementations, and exit")
     switch("--batching-only", "Run the conformance suite without your own tests")
+    # No `type` or `choices`: argparse would end the run before old reports are discarded.
     option(
         "--batching-effort",
-        choices=EFFORTS,
+        metavar="|".join(EFFORTS),
         help="How hard to search: quick is about 10,000 calls, for slow implementations, and "
         "thorough is for a nightly job. Default: gate",
     )
-    option("--batching-seed", type=int, metavar="N", help="Seed of the generated cases. Default: 0")
+    option("--batching-seed", metavar="N", help="Seed of the generated cases. Default: 0")
     option(
         "--batching-timeout",
-        type=float,
         metavar="SECONDS",
         help="How long an implementation may go without progress. Default: 10",
     )
@@ -61,7 +61,7 @@ def add_options(parser: pytest.Parser) -> None:
     )
     repeatable("--batching-xfail", "[IMPL::]RULE", "Accept a known failure; a stale one fails")
     repeatable(
-        "--batching-require", "[IMPL::]RULE", "Enforce an optional rule, or all of them: all"
+        "--batching-require", "[IMPL::]RULE", "Enforce an optional rule; all enforces every one"
     )
     option(
         "--batching-tolerance",
@@ -87,4 +87,4 @@ def add_options(parser: pytest.Parser) -> None:
 
 def flags_in_effect(config: pytest.Config) -> list[str]:
     """Every option defaults to None, so that an unused plugin can tell that it is."""
-    return [flag for flag in FLAGS if config.getoption(flag) is not None]
+    return [flag for flag in sorted(FLAGS) if config.getoption(flag) is not None]

@@ -8,7 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from batching_conformance._api import Arrival, RunSettings, check_destination, discard_report
+from batching_conformance._api import (
+    EFFORTS,
+    Arrival,
+    RunSettings,
+    check_destination,
+    discard_report,
+)
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,8 @@ class Settings:
 def read_settings(config: pytest.Config) -> Settings:
     option, folder = config.option, config.invocation_params.dir
     run = RunSettings(
-        effort=option.batching_effort or RunSettings.effort,
-        seed=option.batching_seed or RunSettings.seed,
+        effort=_read_effort(option.batching_effort),
+        seed=_read_seed(option.batching_seed),
         timeout=_read_timeout(option.batching_timeout),
         tolerance_ms=_read_tolerance(config),
         in_process=bool(option.batching_in_process or config.getoption("usepdb", False)),
@@ -54,11 +60,23 @@ def _replayed(folder: Path, options: Namespace) -> Path | None:
     return path_in(folder, options.batching_replay) if options.batching_replay else None
 
 
-def _read_timeout(seconds: float | None) -> float:
-    if seconds is None:
-        return RunSettings.timeout
+def _read_effort(text: str | None) -> str:
+    if text is not None and text not in EFFORTS:
+        raise pytest.UsageError(f"--batching-effort={text}: choose from {', '.join(EFFORTS)}")
+    return text or RunSettings.effort
+
+
+def _read_seed(text: str | None) -> int:
+    try:
+        return RunSettings.seed if text is None else int(text)
+    except ValueError:
+        raise pytest.UsageError(f"--batching-seed={text}: give a whole number") from None
+
+
+def _read_timeout(text: str | None) -> float:
+    seconds = RunSettings.timeout if text is None else _number(text)
     if not 0 < seconds < math.inf:
-        raise pytest.UsageError(f"--batching-timeout={seconds:g}: give a number of seconds above 0")
+        raise pytest.UsageError(f"--batching-timeout={text}: give a number of seconds above 0")
     return seconds
 
 
@@ -66,15 +84,19 @@ def _read_tolerance(config: pytest.Config) -> float | None:
     text, origin = config.option.batching_tolerance, "--batching-tolerance="
     if text is None:
         text, origin = config.getini("batching_tolerance"), "batching_tolerance = "
-        if text in ("", None):
+        if not text:
             return None
-    try:
-        tolerance_ms = float(text)
-    except ValueError:
-        tolerance_ms = math.nan
-    if not 0 <= tolerance_ms < math.inf:
+    if not 0 <= _number(text) < math.inf:
         raise pytest.UsageError(f"{origin}{text}: give a number of milliseconds, 0 or more")
-    return tolerance_ms
+    return _number(text)
+
+
+def _number(text: str) -> float:
+    """NaN for anything else, since that is outside every range."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def _destination(folder: Path, file: str) -> Path:

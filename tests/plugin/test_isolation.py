@@ -189,6 +189,14 @@ def test_a_flood_of_output_and_a_broken_repr_change_no_verdict(project: Project)
     assert len(run.output) < 20_000
 
 
-def test_a_timeout_must_be_above_zero(project: Project):
-    run = project.pytest(*impls("Scheduler"), "--batching-timeout=0")
-    assert "above 0" in run.usage_error
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("timeout=0", "above 0"),
+        ("timeout=1s", "seconds"),
+        ("seed=x", "whole"),
+        ("effort=", "quick"),
+    ],
+)
+def test_a_wrong_value_gets_one_line(project: Project, option: str, words: str):
+    assert words in project.pytest(*impls("Scheduler"), f"--batching-{option}").usage_error

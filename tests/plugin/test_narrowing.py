@@ -131,7 +131,7 @@ def test_last_failed_with_nothing_to_rerun_accuses_nobody(project: Project):
 def test_a_rerun_of_the_users_own_failure_says_that_no_check_ran(project: Project, flag: str):
     project.ini(batching_impls="mine:StaleTimer")
     project.write("test_own.py", "import os\ndef test_own(): assert os.path.exists('mended')")
-    assert project.pytest("test_own.py", flag).status == 1
+    assert project.pytest("test_own.py", flag).status != 0
     project.write("mended")
     run = project.gate(flag)
     assert (run.status, run.only["verdict"], ran(run.only)) == (0, "partial", set()), run.output

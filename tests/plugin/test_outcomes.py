@@ -43,13 +43,14 @@ def checks_with(status, entry):
 
 
 def test_one_bug_is_one_red_item_that_the_end_of_a_short_log_explains(project):
-    run = project.gate(*impls("StaleTimer"), env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""})
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}
+    run = project.gate(*impls("StaleTimer"), env=env, new_interpreter=True)
     assert (run.status, run.only["verdict"]) == (1, "fails")
     assert checks_with("failed", run.only) == run.only["broken_rules"] == ["deadline-reset"]
     (failure,) = run.only["failures"]
     assert failure["reproducer"] in run.output
     lines = run.output.splitlines()
-    assert len(lines) <= 45
+    assert len(lines) <= 45, run.output
     assert max(map(len, lines[-25:])) <= 80
     end = " ".join(" ".join(lines[-25:]).split())
     for part in ("sentence", "explanation", "timeline"):

@@ -34,7 +34,7 @@ def test_a_slow_run_shows_progress_on_a_terminal(project: Project):
 
 
 def test_a_log_gets_the_hint_but_no_escape_codes(project: Project):
-    run = project.pytest(*ARGS, env={"TERM": "xterm"})
+    run = project.pytest(*ARGS, env={"TERM": "xterm"}, new_interpreter=True)
     assert run.status == 0, run.output
     assert run.output.count("--batching-effort=quick") == 1
     assert "\x1b" not in run.output

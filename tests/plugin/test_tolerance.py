@@ -34,7 +34,8 @@ def test_a_rounding_error_fails_with_a_hint_that_works(project):
 @pytest.mark.parametrize(("flags", "status"), [([], 0), (["--batching-tolerance=0.25"], 1)])
 def test_the_ini_key_sets_it_and_the_flag_overrides_that(project, flags, status):
     project.ini(batching_tolerance="0.5")
-    assert project.gate("batching::mine:HalfAMillisecondLate::deadline", *flags).status == status
+    run = project.gate(*impls("HalfAMillisecondLate"), "-k", "deadline or time-values", *flags)
+    assert run.status == status
 
 
 @pytest.mark.parametrize("text", ["-1", "nan", "1ms"])

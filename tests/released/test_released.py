@@ -39,7 +39,7 @@ def project(tmp_path):
 
 def test_a_client_of_the_first_release_passes(project):
     project.write("test_client.py", (HERE / "client_1_0.py").read_text("utf-8"))
-    run = project.pytest("-q")
+    run = project.pytest("-q", "-x")
     assert run.status == 0, run.output
 
 
