@@ -15,11 +15,14 @@ from batching_conformance._virtual.world import Member, current
 class Lock:
     """Wraps a real lock, so it still works for a thread in real time, and after the run."""
 
-    __slots__ = ("__weakref__", "_real", "_waiters")
+    __slots__ = ("__weakref__", "_born", "_real", "_waiters")
+    # It goes up with each case, to tell the locks that cases share.
+    era = 0
 
     def __init__(self, real: Any = None) -> None:
         self._real: Any = real or _thread.allocate_lock()
         self._waiters: deque[Member] | None = None
+        self._born = Lock.era
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         me = current()
@@ -63,6 +66,7 @@ class Lock:
             self._waiters = deque()
         waiters = self._waiters
         waiters.append(me)
+        me.world.waited_for_older_lock |= self._born != Lock.era
         try:
             me.world.wait(me, timeout)
         except BaseException:

@@ -8,7 +8,6 @@ import _thread
 import asyncio
 import concurrent.futures.thread
 import logging
-import multiprocessing.process
 import queue
 import selectors
 import sys
@@ -20,6 +19,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any, Protocol
 
+from batching_conformance._virtual import real_waits
 from batching_conformance._virtual.files import is_own_file
 from batching_conformance._virtual.locks import Lock
 from batching_conformance._virtual.rebind import Rebinder
@@ -49,7 +49,7 @@ class Observer(Protocol):
 
     def note_pool(self, pool: ThreadPoolExecutor) -> None: ...
 
-    def note_outside(self, what: str, *, is_certain: bool) -> None: ...
+    def note_outside(self, what: str, is_certain: bool) -> None: ...
 
 
 class _VirtualClocks(Steering):
@@ -68,13 +68,14 @@ class _VirtualClocks(Steering):
 
 @contextmanager
 def patched(observer: Observer) -> Iterator[None]:
-    methods: list[tuple[type, str, Callable[..., Any]]] = [
+    methods: list[tuple[Any, str, Callable[..., Any]]] = [
         (threading.Thread, "start", partial(_start, observer)),
         (threading.Thread, "join", _join),
         (selectors.DefaultSelector, "select", partial(_select, observer)),
         (asyncio.BaseEventLoop, "call_at", _call_at),
         (ThreadPoolExecutor, "submit", partial(_submit, observer)),
-        (multiprocessing.process.BaseProcess, "start", partial(_start_process, observer)),
+        (asyncio.BaseEventLoop, "call_soon_threadsafe", partial(_call_soon_threadsafe, observer)),
+        *real_waits.watched(observer.note_outside),
     ]
     with ExitStack() as stack:
         stack.enter_context(_REBINDER.applied())
@@ -86,7 +87,7 @@ def patched(observer: Observer) -> Iterator[None]:
         yield
 
 
-def _for_members(owner: type, name: str, replacement: Callable[..., Any]) -> Callable[..., Any]:
+def _for_members(owner: Any, name: str, replacement: Callable[..., Any]) -> Callable[..., Any]:
     """A method that calls ``replacement(me, real, ...)``, but only in threads that take turns."""
     real = getattr(owner, name)
 
@@ -94,7 +95,8 @@ def _for_members(owner: type, name: str, replacement: Callable[..., Any]) -> Cal
         me = current()
         return real(*args, **kwargs) if me is None else replacement(me, real, *args, **kwargs)
 
-    return method
+    # A class may keep a module's function as an attribute, which then must not bind.
+    return method if isinstance(owner, type) else partial(method)
 
 
 @contextmanager
@@ -194,7 +196,7 @@ def _select(
     # An event loop always watches one socket of its own, through which other threads wake it.
     has_sockets = len(selector.get_map()) > 1
     if has_sockets:
-        observer.note_outside("waits for real I/O", is_certain=False)
+        observer.note_outside(real_waits.WAITS_FOR_IO, False)
     elif len(world.members) == 1:
         world.wait(me, timeout)
         return []
@@ -222,9 +224,12 @@ def _submit(
     return real(pool, *args, **kwargs)
 
 
-def _start_process(observer: Observer, me: Member, real: Any, process: object) -> None:
-    observer.note_outside("starts a process", is_certain=True)
-    real(process)
+def _call_soon_threadsafe(
+    observer: Observer, me: Member, real: Any, loop: Any, *args: Any, **kwargs: Any
+) -> Any:
+    if loop._thread_id is not None and loop._thread_id not in MEMBERS:
+        observer.note_outside("calls into an event loop that runs in real time", False)
+    return real(loop, *args, **kwargs)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from batching_conformance._virtual.clock import EPOCH, Clock
 from batching_conformance._virtual.files import own_line
 from batching_conformance._virtual.holds import Hold, Holder
 from batching_conformance._virtual.jobs import JobRunner, Jobs
+from batching_conformance._virtual.locks import Lock
 from batching_conformance._virtual.stand_ins import calendar_at, require_real_clocks
 from batching_conformance._virtual.watchdog import watching
 from batching_conformance._virtual.world import MEMBERS, Member, World, current
@@ -25,6 +26,8 @@ from batching_conformance._virtual.world import MEMBERS, Member, World, current
 # A thread that outlives its case may be shared by all instances, and needed again. But once so many
 # cases have each left one behind that runs the same function, it belongs to one instance.
 _CASES_TO_TELL = 12
+# Patches hold for the whole process, so the user's threads take turns at having a session.
+_ONE_SESSION = _thread.allocate_lock()
 
 
 @dataclass
@@ -41,8 +44,9 @@ class Episode:
     # Something that virtual time cannot follow, and whether the case surely depended on it.
     outside: str | None = None
     is_surely_outside: bool = False
-    # Whether a thread that is older than the case ran during it.
-    used_older_thread: bool = False
+    # Whether it used a thread, or waited for a lock, that is older than the case.
+    used_shared_state: bool = False
+    has_left_threads: bool = False
     pools: dict[int, set[threading.Thread]] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
 
@@ -51,12 +55,13 @@ class Episode:
         self.holder.follow(self.world.main)
 
     def waiting_threads(self) -> list[str]:
-        """Where each thread of the case is now."""
+        """Where each thread of the case is now, with the batcher's own first."""
         frames = sys._current_frames()
+        callers = [member for member in self.world.members if isinstance(member, JobRunner)]
+        own = [member for member in self.world.members if member in self.started]
         return [
             f"{member.name} waits at {own_line(frames.get(member.thread.ident or 0))}"
-            for member in self.world.members
-            if member in self.started or isinstance(member, JobRunner)
+            for member in (*own, *callers)
         ]
 
 
@@ -74,7 +79,8 @@ class Session:
         self._leftovers: dict[Member, object] = {}
         self._cases_that_left: Counter[object] = Counter()
         self._names: Counter[str] = Counter()
-        self._expelled: str | None = None
+        # A thread in real time, on which any case may depend.
+        self.doubt: str | None = None
         self._is_between_cases = False
 
     @contextmanager
@@ -85,14 +91,15 @@ class Session:
             world.forget_timers()
             world.clock.rewind()
         world.clock.restart(slack, pollers=len(world.members) - 1)
-        episode = self._episode = Episode(world, self.jobs, outside=self._expelled)
+        episode = self._episode = Episode(world, self.jobs, outside=self.doubt)
 
         older = set(world.members[1:])
+        Lock.era, world.waited_for_older_lock = Lock.era + 1, False
 
         def note_switch() -> None:
             on_switch()
             if world.running in older:
-                episode.used_older_thread = True
+                episode.used_shared_state = True
 
         world.on_switch, self._is_between_cases = note_switch if older else on_switch, False
         try:
@@ -131,7 +138,7 @@ class Session:
         if episode is not None and id(pool) not in episode.pools:
             episode.pools[id(pool)] = episode.cleanup.enter_context(patches.pool_borrowed(pool))
 
-    def note_outside(self, what: str, *, is_certain: bool) -> None:
+    def note_outside(self, what: str, is_certain: bool) -> None:
         """Say that the calling thread does something that virtual time cannot follow."""
         episode, me = self._episode, current()
         if episode is None or episode.is_surely_outside or (episode.outside and not is_certain):
@@ -141,7 +148,7 @@ class Session:
         episode.is_surely_outside = is_certain
 
     def on_stall(self) -> None:
-        """Called by the watchdog. The thread that blocks, or one that it may wait for, goes free."""
+        """The running thread blocks for real. It goes free, or else one that it may wait for."""
         world, episode, stalled = self._world, self._episode, self._world.running
         if self._is_between_cases or world.is_idle or (stalled is world.main and not world.ready):
             return
@@ -152,7 +159,7 @@ class Session:
             episode.outside, episode.is_surely_outside = what, True
         else:
             # It came with the import, as a metrics server does, and may never matter.
-            self._expelled = what
+            self.doubt = what
         world.expel(freed)
         if freed is stalled:
             world.hand_on()
@@ -165,6 +172,7 @@ class Session:
         world.limit_ns, world.on_switch = math.inf, tuple
         if episode.holder is not None:
             episode.holder.stop()
+        episode.used_shared_state |= world.waited_for_older_lock
         if len(world.members) == 1:
             return
         world.step_aside(world.main, world.held)  # Some threads have been told to end already.
@@ -174,6 +182,7 @@ class Session:
         left = {member: episode.started[member] for member in alive if member not in doomed}
         self._cases_that_left.update(set(left.values()))
         self._leftovers |= left
+        episode.has_left_threads = any(not isinstance(m.thread, threading.Timer) for m in left)
         for member, function in list(self._leftovers.items()):
             if member not in world.members:
                 del self._leftovers[member]
@@ -194,11 +203,11 @@ class Session:
 @contextmanager
 def virtual_time() -> Iterator[Session]:
     """The session that is under way, or else a new one that lasts as long as the block."""
-    if Session.active is not None:
+    if Session.active is not None and current() is not None:
         yield Session.active
         return
     require_real_clocks()
-    with calendar_at(EPOCH, tick=False) as calendar:
+    with _ONE_SESSION, calendar_at(EPOCH, tick=False) as calendar:
         world = World(Clock(calendar))
         session = Session(world)
         with watching(world, session.on_stall), patches.patched(session):

@@ -117,6 +117,7 @@ class Run(NamedTuple):
     # Repeated IDs came back as copies, and a cancellation makes it unclear which is which.
     ambiguous: bool = False
     emits_on_threads: bool = False
+    callers_are_threads: bool = False
     can_cancel: bool = True
     # Noise in the times, on the real clock.
     noise_ms: float = 0
@@ -128,7 +129,8 @@ class Run(NamedTuple):
     # Something that virtual time cannot follow, and whether the run surely depended on it.
     outside: str | None = None
     is_surely_outside: bool = False
-    used_older_thread: bool = False
+    # Whether it has threads or locks that outlive a case, and so must be imported in virtual time.
+    needs_isolation: bool = False
     # Where each thread waited, if callers or the closing were stuck.
     waiting_threads: tuple[str, ...] = ()
     # The holds that took place, in words, and the points for one more.

@@ -5,7 +5,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from batching_conformance._contracts.timed.case import TOLERANCE_MS, Emission, Run, Scenario
+from batching_conformance._contracts.timed.case import (
+    TOLERANCE_MS,
+    Emission,
+    Fate,
+    Request,
+    Run,
+    Scenario,
+)
 from batching_conformance._core.abort import Abort
 from batching_conformance._text import bracket, number
 
@@ -74,10 +81,7 @@ class History:
             for request in emission.requests:
                 self.batches_of[request].append(batch)
         self.batches_of = dict(self.batches_of)
-        self.arrivals = [
-            fate.sent_at if request.at + self.instant < fate.sent_at < math.inf else request.at
-            for request, fate in zip(scenario.requests, run.fates, strict=True)
-        ]
+        self.arrivals = list(map(self._arrival, scenario.requests, run.fates))
         self.busy_until = self._ends_of_handlers()
 
     def name(self, request: int) -> str:
@@ -102,6 +106,14 @@ class History:
         if fate.kind == "gave up" or (fate.kind == "rejected" and was_pending):
             return fate.at
         return math.inf
+
+    def _arrival(self, request: Request, fate: Fate) -> float:
+        """A model that blocks the event loop delays callers. A batcher that does has no excuse."""
+        if not request.at + self.instant < fate.sent_at < math.inf:
+            return request.at
+        first_batch_at = self.emissions[0].at if self.emissions else math.inf
+        is_the_batchers = self.fates[0].sent_at < request.at < first_batch_at - self.instant
+        return request.at if is_the_batchers else fate.sent_at
 
     def _ends_of_handlers(self) -> list[float]:
         """A model may take time of its own after it calls emit. That shows in late answers.

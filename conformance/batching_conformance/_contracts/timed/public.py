@@ -1,32 +1,27 @@
 """Playing a trace of one's own on a batcher."""
 
-import asyncio
 import contextlib
-import inspect
-import os
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from batching_conformance._adapter import Unsupported
 from batching_conformance._contracts.timed.arguments import as_scenario
 from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
 from batching_conformance._contracts.timed.contract import ON_ASYNCIO
-from batching_conformance._contracts.timed.drivers import on_asyncio, on_threads
+from batching_conformance._contracts.timed.drivers.player import Player
 from batching_conformance._contracts.timed.history import Mismatch
 from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.probe import BOTH_WAYS, answers_nobody
 from batching_conformance._contracts.timed.render import timeline
 from batching_conformance._contracts.timed.rules import RULES, rule_shown_by
 from batching_conformance._core import validation
-from batching_conformance._core.abort import Abort, Unusable
-from batching_conformance._runners.conditions import Conditions
-from batching_conformance._runners.worker import Worker
+from batching_conformance._core.abort import Unusable
+from batching_conformance._text import describe
 
-_OPTIONAL = [rule for rule in RULES if rule.is_optional]
+_OPTIONAL = [rule.id for rule in RULES if rule.is_optional]
+_MOST_SCHEDULES = 10_000
+_TRY_ISOLATED = ". If that comes from a thread or lock made at import, pass isolated=True"
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,11 +70,13 @@ def run_batcher(
     ``handler_ms``, and ``fail`` maps a call's index to "raises", "too few" or "too many". The
     context is left at ``leave_at``, or else when all is done.
 
-    ``lag_turns`` and ``holds`` stage a race, as a finding gives them. ``require`` names optional
-    rules to count as violations; those that ``fail`` or a request after ``leave_at`` asks about
-    always are. ``real_time`` uses the real clock, slowed until the wait is at least 400 ms.
-    ``isolated`` imports the adapter anew in a worker process, for a batcher that depends on a
-    thread which its module starts.
+    ``lag_turns`` and ``holds`` stage a race, as a finding gives them. If the holds show nothing,
+    as when their lines have moved, the other places to hold a thread are tried too.
+
+    ``require`` names optional rules to count as violations; those that ``fail`` or a request after
+    ``leave_at`` asks about always are. ``real_time`` uses the real clock, slowed until the wait is
+    at least 400 ms. ``isolated`` imports the adapter anew in a worker process, for a batcher that
+    depends on a thread which all its instances share.
 
     Raises `Unsupported` for a run that cannot be judged, as when the adapter refuses these limits.
     """
@@ -87,31 +84,53 @@ def run_batcher(
         *(max_batch_size, max_wait_ms, arrivals, ids, cancel, handler_ms, leave_at, lag_turns),
         *(fail, holds, tolerance_ms),
     )
-    required = [validation.one_of(rule, [r.id for r in _OPTIONAL]) for rule in require]
-    validation.require(not (real_time and (holds or isolated)), "that needs virtual time")
-
-    def play(scenario: Scenario) -> Run:
-        is_threaded = _looks_threaded(adapter) if threaded is None else threaded
-        run = _play(adapter, scenario, is_threaded, real_time, isolated)
-        if run.is_other_kind and threaded is None:
-            return _play(adapter, scenario, not is_threaded, real_time, isolated)
-        return run
-
+    validation.require(not isinstance(require, str), "require is a list of rules")
+    for rule in require:
+        optional = ", ".join(_OPTIONAL)
+        validation.require(rule in _OPTIONAL, f"{describe(rule)} is not one of {optional}")
+    validation.require(
+        not (real_time and (holds or isolated)), "holds and isolated do not go with real_time"
+    )
     try:
-        return _judged(scenario, play, required)
+        with contextlib.closing(Player(adapter, threaded, real_time, isolated)) as player:
+            result = _judged(scenario, player.play, require)
+            if scenario.holds and not result.violations:
+                return _with_another_hold(scenario, player.play, require) or result
+            return result
     except Unusable as error:
-        raise Unsupported(str(error)) from None
+        hint = "" if isolated or "real time" not in str(error) else _TRY_ISOLATED
+        raise Unsupported(f"{error}{hint}") from None
 
 
-def _judged(scenario: Scenario, play: Callable[[Scenario], Run], required: list[str]) -> BatcherRun:
+def _with_another_hold(
+    scenario: Scenario, play: Callable[[Scenario], Run], required: Collection[str]
+) -> BatcherRun | None:
+    """A hold names a line, so an edit that merely moves the line must not make a test pass."""
+    schedules = [scenario._replace(holds=())]
+    for _ in range(min(len(scenario.holds), 2)):
+        longer = []
+        for schedule in schedules:
+            for point in play(schedule._replace(lists_points=True)).points:
+                longer.append(schedule._replace(holds=(*schedule.holds, point)))
+        schedules = longer[:_MOST_SCHEDULES]
+        for schedule in schedules:
+            if (result := _judged(schedule, play, required)).violations:
+                return result
+    return None
+
+
+def _judged(
+    scenario: Scenario, play: Callable[[Scenario], Run], required: Collection[str]
+) -> BatcherRun:
     run = play(scenario)
     if run.refused and run.abort is not None:
         raise Unsupported(f"the adapter {run.abort.what}")
     if run.ambiguous:
         raise Unsupported("the batcher copies IDs, so a cancelled one cannot be told from its twin")
     mismatches = list(judge(scenario, run))
-    if answers_nobody(run) and answers_nobody(play(BOTH_WAYS)):
-        mismatches = [one for one in mismatches if rule_shown_by(one).id != "own-result"]
+    about_answers = [one for one in mismatches if rule_shown_by(one).id == "own-result"]
+    if about_answers and answers_nobody(run) and answers_nobody(play(BOTH_WAYS)):
+        mismatches = [one for one in mismatches if one not in about_answers]
     violations, advice = list[str](), list[str]()
     for mismatch in mismatches:
         rule = rule_shown_by(mismatch)
@@ -131,51 +150,7 @@ def _judged(scenario: Scenario, play: Callable[[Scenario], Run], required: list[
 def _line(scenario: Scenario, mismatch: Mismatch) -> str:
     """What goes wrong in the situation of an optional rule counts under that rule."""
     rule = rule_shown_by(mismatch)
-
-    for optional in () if rule.is_optional else _OPTIONAL:
-        if ON_ASYNCIO.situations_in(scenario, optional.situations):
-            rule = optional
+    for other in () if rule.is_optional else RULES:
+        if other.is_optional and ON_ASYNCIO.situations_in(scenario, other.situations):
+            rule = other
     return f"{rule.id}: {mismatch.sentence}"
-
-
-def _looks_threaded(adapter: Any) -> bool:
-    if isinstance(adapter, type):
-        return hasattr(adapter, "__enter__") and not hasattr(adapter, "__aenter__")
-    return inspect.isgeneratorfunction(inspect.unwrap(adapter))
-
-
-def _play(adapter: Any, scenario: Scenario, threaded: bool, real_time: bool, isolated: bool) -> Run:
-    driver = on_threads if threaded else on_asyncio
-    if isolated:
-        with contextlib.closing(Worker(_target_of(adapter), driver.DRIVER, Conditions())) as worker:
-            worker.send([scenario])
-            (run,) = worker.receive([Conditions().timeout])
-        if isinstance(run, Abort):
-            raise Unusable(f"the batcher {run.what}\n{run.details}")
-        return run  # type: ignore[no-any-return]
-
-    def here() -> Run:
-        play_here: Callable[..., Run] = driver.play_in_real_time
-        if not real_time:
-            play_here = partial(driver.play, heartbeat=[0])
-        return play_here(adapter, scenario)
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        # One thread cannot run two event loops.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(here).result()
-    return here()
-
-
-def _target_of(adapter: Any) -> str:
-    """A name by which another process can import it."""
-    home = sys.modules.get(getattr(adapter, "__module__", ""))
-    for module in filter(None, [home, *list(sys.modules.values())]):
-        for name, value in list(vars(module).items()):
-            if value is adapter and (file := vars(module).get("__file__")):
-                return f"{os.path.abspath(file)}:{name}"
-    raise ValueError("isolated=True needs an adapter that a module defines at its top level")

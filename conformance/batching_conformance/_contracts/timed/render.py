@@ -13,6 +13,8 @@ from batching_reference._table import table
 
 _FAILS = {"raises": "raises", "too few": "gives a result too few", "too many": "gives one too many"}
 _SHOWN_FAILURES = 3
+_SHOWN_THREADS = 4
+_CLOSING = "closing begins"
 
 
 @dataclass
@@ -67,9 +69,16 @@ def _remarks(scenario: Scenario, run: Run | None) -> Iterator[str]:
     if run is None:
         return
     yield from run.held
-    if scenario.lag_turns and not run.held:
-        yield f"Each event lags {count(scenario.lag_turns, 'turn')}. The real clock may hide this race."
-    yield from run.waiting_threads[:4]
+    if run.held:
+        yield "On real threads, the GIL can hide this race for a long time."
+    elif scenario.lag_turns and run.callers_are_threads:
+        yield "In each instant the batcher's own threads run first, and then the callers."
+    elif scenario.lag_turns:
+        lag = count(scenario.lag_turns, "turn")
+        yield f"Each event lags {lag}. The real clock may hide this race."
+    if run.waiting_threads:
+        yield "When nothing more happened:"
+        yield from (f"    {line}" for line in run.waiting_threads[:_SHOWN_THREADS])
     if run.side_error is not None:
         yield f"In the background, the batcher {run.side_error.what}"
         yield from run.side_error.where.splitlines()[-1:]
@@ -83,9 +92,9 @@ def _rows(scenario: Scenario, run: Run | None) -> dict[float, list[_Row]]:
         if request.cancel_at is not None:
             instants[round(request.cancel_at, 3)].append(_Row(f"{request.id} gives up"))
     if scenario.leave_at is not None:
-        instants[round(scenario.leave_at, 3)].append(_Row("closing begins"))
+        instants[round(scenario.leave_at, 3)].append(_Row(_CLOSING))
     elif run and emissions and emissions[-1].at >= run.left_at:
-        instants[round(run.left_at, 3)].append(_Row("closing begins"))
+        instants[round(run.left_at, 3)].append(_Row(_CLOSING))
     rejected = [n for n, fate in enumerate(run.fates if run else []) if fate.kind == "rejected"]
     for emission in ideal_emissions(scenario, rejected):
         _row_for(emission, instants[round(emission.at, 3)], "expected").expected = emission
@@ -95,10 +104,11 @@ def _rows(scenario: Scenario, run: Run | None) -> dict[float, list[_Row]]:
 
 
 def _row_for(emission: Emission, rows: list[_Row], column: str) -> _Row:
-    """Beside a batch that has a request in common, or else the arrival of its last request."""
+    """Beside a batch that has a request in common, or else beside what set it off."""
     free = [row for row in rows if getattr(row, column) is None]
     alike = [r for r in free if r.expected and set(r.expected.members) & set(emission.members)]
     beside = [r for r in free if not r.expected and r.request in emission.requests]
+    beside = beside or [r for r in free if not r.expected and r.event == _CLOSING]
     if alike or beside:
         return alike[0] if alike else beside[-1]
     rows.append(_Row())

@@ -22,7 +22,7 @@ def script(
     options = [adapter, *_arguments(found.case), *kind]
     if (rule := rule_shown_by(found.mismatch)).is_optional:
         options.append(f"require=[{rule.id!r}]")
-    if isinstance(found.observed, Run) and found.observed.used_older_thread and not earlier:
+    if isinstance(found.observed, Run) and found.observed.needs_isolation and not earlier:
         options.append("isolated=True")
     body += ["run = run_batcher(", *_filled(options)]
     if not found.case.holds:

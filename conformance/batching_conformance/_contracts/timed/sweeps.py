@@ -1,4 +1,4 @@
-"""Scenarios that are listed, not random: all the small ones, and those aimed at one kind of fault."""
+"""Scenarios that are listed: all the small ones, and those aimed at one kind of fault."""
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, permutations, product

@@ -11,7 +11,7 @@ from typing import Any
 
 from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
 from batching_conformance._contracts.timed.drivers.recorder import HandlerError
-from batching_conformance._contracts.timed.drivers.stage import OtherKind, Stage, in_virtual_time
+from batching_conformance._contracts.timed.drivers.stage import Stage, in_virtual_time
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._virtual.patches import new_event_loop
 from batching_conformance._virtual.session import Episode, virtual_time
@@ -77,10 +77,7 @@ class _AsyncioStage(Stage):
     async def _host(self) -> BaseException | None:
         """One task enters and leaves the context, as task groups and cancel scopes require."""
         try:
-            context = self.adapter(*self.limits, self._emit)
-            if hasattr(context, "__enter__") and not hasattr(context, "__aenter__"):
-                raise OtherKind("it is not an async context manager")
-            async with context as submit:
+            async with self.build("__aenter__", "__enter__") as submit:
                 self.begin(submit)
                 # One timer an instant, since the order of timers that tie is not promised.
                 for at, events in groupby(self.events(), itemgetter(0)):
@@ -135,10 +132,10 @@ class _AsyncioStage(Stage):
         else:
             self.recorder.answer(request, answer)
 
-    def _emit(self, items: Any) -> "asyncio.Future[list[str]]":
+    def emit(self, items: Any) -> "asyncio.Future[list[str]]":
         """The future belongs to the caller's loop, or to ours if it runs on a plain thread."""
         self.note_emit()
-        running = _running_loop()
+        running = running_loop()
         self.emits_on_threads |= running is not self._loop
         number, duration, outcome = self.recorder.emit(items)
         handled: asyncio.Future[list[str]] = (running or self._loop).create_future()
@@ -191,7 +188,7 @@ class _AsyncioStage(Stage):
                 self._loop.run_forever()
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:
@@ -200,7 +197,7 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
 
 def _on_its_loop(future: "asyncio.Future[Any]", function: Any, *arguments: object) -> None:
     loop = future.get_loop()
-    if loop is _running_loop():
+    if loop is running_loop():
         function(*arguments)
     elif not loop.is_closed():
         loop.call_soon_threadsafe(function, *arguments)

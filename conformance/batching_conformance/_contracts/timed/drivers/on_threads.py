@@ -11,7 +11,7 @@ from typing import Any
 
 from batching_conformance._contracts.timed.case import Run, Scenario
 from batching_conformance._contracts.timed.drivers.recorder import HandlerError
-from batching_conformance._contracts.timed.drivers.stage import OtherKind, Stage, in_virtual_time
+from batching_conformance._contracts.timed.drivers.stage import Stage, in_virtual_time
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._virtual.jobs import JobRunner
 from batching_conformance._virtual.session import Episode, virtual_time
@@ -56,24 +56,22 @@ class _ThreadStage(Stage):
         is_stuck = False
         try:
             self._host()
-        except Stuck:
-            is_stuck = True
+        except Stuck as stuck:
+            error, is_stuck = stuck, True
             self.note_waiting_threads(is_stuck=True)
         except BaseException as raised:
             error = raised
         if self.phase == "leaving" and not is_stuck:
             self.end_leaving()
             self._settle()
-        return self.record(error, is_stuck=is_stuck)._replace(can_cancel=bool(self._futures))
+        run = self.record(error, is_stuck=is_stuck)
+        return run._replace(callers_are_threads=True, can_cancel=bool(self._futures))
 
     def wake_if_settled(self) -> None:
         self._settled.set()
 
     def _host(self) -> None:
-        context = self.adapter(*self.limits, self._emit)
-        if hasattr(context, "__aenter__") and not hasattr(context, "__enter__"):
-            raise OtherKind("it is not a plain context manager")
-        with context as submit:
+        with self.build("__enter__", "__aenter__") as submit:
             self.begin(submit)
             self._start_next_event(submit)
             if self.scenario.leave_at is None:
@@ -153,7 +151,7 @@ class _ThreadStage(Stage):
             self.recorder.give_up(request)  # The batcher's own callbacks may have kept ours back.
         self._giving_up.remove(request)
 
-    def _emit(self, items: Any) -> list[str]:
+    def emit(self, items: Any) -> list[str]:
         self.note_emit()
         _, duration, outcome = self.recorder.emit(items)
         if duration and self.phase != "over":

@@ -3,10 +3,9 @@
 import gc
 import math
 import random
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from operator import itemgetter
 from types import CodeType
 from typing import Any
@@ -14,14 +13,14 @@ from typing import Any
 from batching_conformance._adapter import Unsupported
 from batching_conformance._contracts.timed import timing
 from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
+from batching_conformance._contracts.timed.drivers.in_process import session_for
 from batching_conformance._contracts.timed.drivers.recorder import HandlerError, Recorder
 from batching_conformance._contracts.timed.history import History, ms
 from batching_conformance._core.abort import Abort, abort_from
 from batching_conformance._core.runner import STEP, Heartbeat
 from batching_conformance._text import clip, describe, printable
 from batching_conformance._virtual.holds import Held
-from batching_conformance._virtual.patches import existing_locks_wrapped
-from batching_conformance._virtual.session import Episode, Session, virtual_time
+from batching_conformance._virtual.session import Episode, Session
 from batching_conformance._virtual.world import current
 
 # On the real clock a scenario is slowed until its wait is this long, and this much is forgiven.
@@ -65,13 +64,11 @@ class Stage:
     def play(self) -> Run:
         raise NotImplementedError
 
-    def wake_if_settled(self) -> None:
+    def emit(self, items: Any) -> Any:
         raise NotImplementedError
 
-    @property
-    def limits(self) -> tuple[int, float]:
-        wait = self.scenario.wait
-        return self.scenario.size, wait if self.episode else wait * self._stretch
+    def wake_if_settled(self) -> None:
+        raise NotImplementedError
 
     @property
     def patience_ends(self) -> float:
@@ -87,6 +84,17 @@ class Stage:
         if self.episode:
             # Later than the asyncio driver's own timeout, for a loop that cannot get to that.
             self.episode.world.limit_ns = (self._origin + 2 * self.limit_ms * self.unit) * 1e9
+
+    def build(self, own: str, other: str) -> Any:
+        """The adapter's context manager, which must have the method ``own``, not just ``other``."""
+        # A class is looked at first, since its constructor may already need an event loop.
+        context = self.adapter if isinstance(self.adapter, type) else None
+        if hasattr(context, own) or not hasattr(context, other):
+            wait = self.scenario.wait if self.episode else self.scenario.wait * self._stretch
+            context = self.adapter(self.scenario.size, wait, self.emit)
+        if hasattr(context, other) and not hasattr(context, own):
+            raise OtherKind(f"its context manager has {other}, but no {own}")
+        return context
 
     def begin(self, submit: object) -> None:
         """The adapter has yielded, so the scenario's clock starts."""
@@ -127,7 +135,7 @@ class Stage:
 
     def note_emit(self) -> None:
         if self.episode and current() is None and Session.active and self.phase != "over":
-            Session.active.note_outside("emits in real time", is_certain=True)
+            Session.active.note_outside("emits in real time", True)
 
     def note_error(self, error: BaseException) -> None:
         if self.side_error is None:
@@ -142,7 +150,8 @@ class Stage:
         """``error`` is what the adapter raised."""
         abort = None
         if is_stuck:
-            abort = Abort(f"never finished {self.phase} its context")
+            where = "" if error is None else abort_from(error).where
+            abort = Abort(f"never finished {self.phase} its context", where)
         elif error is not None and not (self.phase == "leaving" and _is_the_handlers(error)):
             abort = abort_from(error)
         for thread_error in self.episode.errors if self.episode else ():
@@ -171,7 +180,6 @@ class Stage:
             blind_from=self._in_scenario(clock.blind_from_ns),
             outside=episode.outside,
             is_surely_outside=episode.is_surely_outside,
-            used_older_thread=episode.used_older_thread,
             held=tuple(line for held in holder.held for line in self._told(held)) if holder else (),
             points=tuple(holder.points) if holder else (),
         )
@@ -243,13 +251,10 @@ def in_virtual_time(
             run = stage(adapter, scenario, episode).play()
         # asyncio looks through all the tasks in the process, so dead ones would slow each case.
         gc.collect(0)
-        return run
+        may_be_shared = episode.has_left_threads and not run.waiting_threads
+        return run._replace(needs_isolation=episode.used_shared_state or may_be_shared)
 
-    with ExitStack() as stack:
-        is_imported_already = Session.active is None
-        session = stack.enter_context(virtual_time())
-        if is_imported_already and (home := sys.modules.get(getattr(adapter, "__module__", ""))):
-            stack.enter_context(existing_locks_wrapped(home))
+    with session_for(adapter) as session:
         slack = 4 * len(scenario.requests)
         run = play(slack)
         if run.was_nudged and any(
