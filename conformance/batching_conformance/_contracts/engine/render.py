@@ -13,6 +13,7 @@ from batching_conformance._text import bracket, describe, fold, one_line
 from batching_reference._table import table
 
 _CELL_WIDTH = 22
+_HEADER = ("step", "calls before it", "positions computed", "clients get (* last)")
 # Enough of a stall to show whether the engine is idle or goes round in circles.
 _STALLED_STEPS = 4
 
@@ -55,10 +56,7 @@ def timeline(
         rows = fold(rows, "line")
     if is_stalled:
         rows.append([f"... and no request advances up to step {len(run.steps) - 1}"])
-    return [
-        *lines,
-        *table([("step", "calls before it", "positions computed", "clients get"), *rows]),
-    ]
+    return [*lines, *table([_HEADER, *rows])]
 
 
 def _end_of_stall(run: Run) -> int:
@@ -101,7 +99,7 @@ def _row(row: Row) -> str:
 
 def _output(output: Output) -> str:
     id, token, finished = output
-    return f"{one_line(id)} {describe(token)}{' (last)' if finished else ''}"
+    return f"{one_line(id)} {describe(token)}{'*' if finished else ''}"
 
 
 def _cell(items: list[tuple[str, str]], focus: str) -> str:

@@ -177,8 +177,9 @@ RULES = [
                     "a0-4 | | | | b0 | b1 | b2 | | | c0-5 | c6", size=1, cache=12, leak_check=True),
         ],
         generate=all_of(
-            with_leak_check(random_workloads(PREEMPTING, "tight+ends+shared?", "queue+ends?+budget?",
-                                             count=18), repeats=(1, 2, 1, 6)),
+            with_leak_check(random_workloads(
+                PREEMPTING, "tight+ends+shared?", "queue+ends?+budget?", count=18),
+                repeats=(1, 2, 1, 6)),
             with_leak_check(with_aborts(random_workloads(
                 PREEMPTING, "tight+budget+shared?", "queue+budget?", count=12), each=4),
                 repeats=(1, 3, 2)),

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
-from batching_conformance._contracts.engine.case import Workload
+from batching_conformance._contracts.engine.case import Workload, with_plain_ids
 from batching_conformance._contracts.engine.judge import Found
 from batching_conformance._contracts.engine.storage import to_json
 from batching_conformance._core.contract import Script
 
 _WIDTH = 75
+_MOST_NAMED = 6
 
 
 def script(earlier: Sequence[Workload], found: Found, adapter: str) -> Script:
@@ -20,13 +22,25 @@ def script(earlier: Sequence[Workload], found: Found, adapter: str) -> Script:
 def _call(function: str, adapter: str, workload: Workload) -> Iterator[str]:
     arguments = to_json(workload)
     yield "requests = ["
-    for request in arguments.pop("requests"):
-        request["prompt"] = _prompt(request["prompt"])
-        request["id"] = repr(request["id"])
-        yield from _filled("    dict(", [f"{key}={value}" for key, value in request.items()], "),")
+    yield from _request_lines(arguments.pop("requests"), workload)
     yield "]"
     limits = [f"{name}={value}" for name, value in arguments.items() if value]
     yield from _filled(f"{function}(", [adapter, "requests", *limits], ")")
+
+
+def _request_lines(requests: list[dict[str, Any]], workload: Workload) -> Iterator[str]:
+    """In a long list the IDs are left to their defaults, so that like requests share a line."""
+    is_long = len(requests) > _MOST_NAMED and workload.requests == with_plain_ids(workload.requests)
+    for request in requests:
+        request.update(id=repr(request["id"]), prompt=_prompt(request["prompt"]))
+        if is_long:
+            del request["id"]
+    for request, alike in groupby(requests):
+        items, copies = [f"{key}={value}" for key, value in request.items()], len(list(alike))
+        if copies == 1:
+            yield from _filled("    dict(", items, "),")
+        else:
+            yield from _filled("    *[dict(", items, f")] * {copies},")
 
 
 def _prompt(tokens: list[int]) -> str:

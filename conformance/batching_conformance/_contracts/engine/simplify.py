@@ -76,9 +76,12 @@ def _candidates(found: Found) -> Iterator[Workload]:
 
 
 def _from_the_run(workload: Workload, run: Run, step: int) -> Iterator[Workload]:
-    """Drop what came too late to matter. And see whether a stall is a leak at bottom."""
+    """Without what came too late; the leak check's last request alone; a stall as a leak."""
     lives = lives_in(run)
     yield workload._replace(requests=tuple(r for r in workload.requests if r.add_at <= step))
+    if checking := run.requests[len(workload.requests) :]:
+        alone = checking[-1].delayed(-checking[-1].add_at)
+        yield workload._replace(requests=(alone,), leak_check=False)
     if run.stalled_at is not None:
         started = (
             request._replace(abort_at=request.abort_at or (step,))
