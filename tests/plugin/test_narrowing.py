@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import Project, impls
+from helpers import QUICK, Project, impls
 
 ID = "batching::mine:StaleTimer"
 
@@ -127,11 +127,11 @@ def test_last_failed_with_nothing_to_rerun_accuses_nobody(project: Project):
     assert (run.status, run.only["verdict"]) == (5, "partial")
 
 
-@pytest.mark.parametrize("flag", ["--lf", "--sw"])
-def test_a_rerun_of_the_users_own_failure_says_that_no_check_ran(project: Project, flag: str):
-    project.ini(batching_impls="mine:StaleTimer")
+@pytest.mark.parametrize(("first", "flag"), [("test_own.py", "--lf"), ("--sw", "--sw")])
+def test_a_rerun_of_the_users_own_failure_says_that_no_check_ran(project, first, flag):
+    project.ini(batching_impls="mine:Scheduler", addopts=QUICK)
     project.write("test_own.py", "import os\ndef test_own(): assert os.path.exists('mended')")
-    assert project.pytest("test_own.py", flag).status != 0
+    assert "1 failed" in project.pytest(first).output
     project.write("mended")
     run = project.gate(flag)
     assert (run.status, run.only["verdict"], ran(run.only)) == (0, "partial", set()), run.output

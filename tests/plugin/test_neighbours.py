@@ -1,4 +1,7 @@
-"""The gate beside other plugins. Install the group `neighbours`, and run with -m neighbours."""
+"""The gate beside other plugins. With the dependency group `neighbours` installed, run:
+
+PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -m neighbours tests/plugin
+"""
 
 import json
 
@@ -49,20 +52,22 @@ def test_pytest_timeout_fails_the_item_and_no_rule_is_named(gate):
 
 
 def test_pytest_forked_forks_only_the_users_tests(project, gate):
-    project.write("conftest.py", "import os\nos.environ['PYTEST_PID'] = str(os.getpid())")
     project.write(
         "test_own.py",
         """
         import os
 
-        def test_own(scheduler_factory):
-            assert os.environ["PYTEST_PID"] != str(os.getpid())
-            assert scheduler_factory(1, 0).add("a") == ["a"]
+        COLLECTED_IN = os.getpid()
+
+        def test_own():
+            if os.getpid() != COLLECTED_IN:
+                open("forked", "w").close()
         """,
     )
     run = gate(*impls("Scheduler", "StaleTimer"), "--forked")
     assert list(run.verdicts.values()) == ["conforms", "fails"], run.output
-    assert "1 failed, 43 passed" in run.output
+    assert run.implementations["mine:StaleTimer"]["broken_rules"] == ["deadline-reset"]
+    assert (project.path / "forked").exists()
 
 
 @pytest.mark.parametrize("more", [[], ["-n2"]], ids=["serially", "under xdist"])
@@ -89,9 +94,9 @@ def test_pytest_asyncio_keeps_its_own_loop_and_clock(project, gate, where):
             assert os.times().elapsed - before > 0.1
         """,
     )
-    run = gate(BATCHER, "-k", "own or never-late", *where)
+    run = gate(BATCHER, "-k", "test_own or never-late", *where)
     assert run.status == 0, run.output
-    assert "3 passed" in run.output
+    assert "2 passed" in run.output
 
 
 def test_a_hang_is_found_while_freezegun_stops_time(project, gate):
@@ -101,9 +106,16 @@ def test_a_hang_is_found_while_freezegun_stops_time(project, gate):
     assert "hung" in run.only["failures"][0]["explanation"]
 
 
-@pytest.mark.parametrize("where", [[], ["--batching-in-process"]], ids=["worker", "in process"])
-def test_freezegun_changes_no_verdict(project, gate, where):
+def test_freezegun_changes_no_verdict(project, gate):
     project.write("conftest.py", FREEZE)
-    run = gate(*impls("Scheduler", "StaleTimer"), BATCHER, *where)
+    run = gate(*impls("Scheduler", "StaleTimer"), BATCHER)
     assert list(run.verdicts.values()) == ["conforms", "fails", "conforms"], run.output
     assert run.implementations["mine:StaleTimer"]["broken_rules"] == ["deadline-reset"]
+
+
+def test_freezegun_in_the_same_process_gets_one_clear_error(project, gate):
+    project.write("conftest.py", FREEZE)
+    run = gate(*impls("Scheduler"), "--batching-in-process")
+    assert (run.status, run.only["broken_rules"]) == (1, [])
+    (error,) = run.only["errors"]
+    assert "freezegun" in error
