@@ -9,6 +9,9 @@ from typing import NamedTuple
 from batching_conformance._contracts.simulator.case import Workload, requests_of
 from batching_conformance._contracts.simulator.model import serve
 
+# Up to here, requests are taken out one at a time, since that may mend the others.
+_FEW_GROUPS = 20
+
 
 class Event(NamedTuple):
     """A request at the moment when a valid simulator starts it."""
@@ -85,14 +88,23 @@ def events(workload: Workload) -> Iterator[Event]:
 
 def drop_events(workload: Workload, is_unwanted: Callable[[Event], bool]) -> Workload | None:
     """Without one request, others are served differently. So look again until none is unwanted."""
-    while unwanted := [event.group for event in events(workload) if is_unwanted(event)]:
-        # Taking out only the first may mend the others, but is too slow for a large workload.
-        gone = set(unwanted if len(workload.groups) > 20 else unwanted[:1])
+    is_first_look = True
+    while True:
+        served = [(event.group, is_unwanted(event)) for event in events(workload)]
+        first = next((place for place, (_, is_bad) in enumerate(served) if is_bad), None)
+        if first is None:
+            return workload
+        if len(workload.groups) <= _FEW_GROUPS:
+            gone = {served[first][0]}
+        elif is_first_look:
+            gone = {group for group, is_bad in served if is_bad}
+        else:
+            # Each further look might uncover just one more, so end the workload here.
+            gone = {group for group, _ in served[first:]}
         groups = tuple(group for n, group in enumerate(workload.groups) if n not in gone)
         if not groups:
             return None
-        workload = workload._replace(groups=groups)
-    return workload
+        workload, is_first_look = workload._replace(groups=groups), False
 
 
 def _listed_too_late(arrivals: list[float]) -> list[bool]:
