@@ -1,22 +1,24 @@
 """The engine contract, put together."""
 
 from batching_conformance._contracts.engine import simplify, storage, sweeps, traffic
-from batching_conformance._contracts.engine.case import weigh
-from batching_conformance._contracts.engine.drivers.python import DRIVER
-from batching_conformance._contracts.engine.generate import (
-    random_workloads,
+from batching_conformance._contracts.engine.aiming import (
     with_aborts,
+    with_follow_ups,
     with_leak_check,
 )
+from batching_conformance._contracts.engine.case import weigh
+from batching_conformance._contracts.engine.drivers.python import DRIVER
+from batching_conformance._contracts.engine.generate import random_workloads
 from batching_conformance._contracts.engine.judge import judge
 from batching_conformance._contracts.engine.probe import probe
 from batching_conformance._contracts.engine.render import explain, hint
-from batching_conformance._contracts.engine.rules import ANYTHING, PREEMPTING, RULES
+from batching_conformance._contracts.engine.rules import ANYTHING, BUSY, PREEMPTING, RULES
 from batching_conformance._contracts.engine.script import script
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
 
-_MIXED = with_leak_check(with_aborts(random_workloads(ANYTHING, PREEMPTING, count=10), each=3))
+_ABORTING = with_aborts(random_workloads(ANYTHING, PREEMPTING, count=12), each=3)
+_MIXED = with_leak_check(all_of(with_follow_ups(_ABORTING), random_workloads(BUSY, count=8)))
 
 CONTRACT = Contract(
     rules=RULES,

@@ -7,12 +7,13 @@ abort or a tight cache is no rule's own situation: whatever goes wrong after it 
 from collections.abc import Sequence
 
 from batching_conformance._contracts.engine import sweeps
-from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
-from batching_conformance._contracts.engine.generate import (
-    random_workloads,
+from batching_conformance._contracts.engine.aiming import (
     with_aborts,
+    with_follow_ups,
     with_leak_check,
 )
+from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
+from batching_conformance._contracts.engine.generate import random_workloads
 from batching_conformance._contracts.engine.history import Kind, Mismatch
 from batching_conformance._core.rules import Aspect, Example, Part, Rule, all_of
 
@@ -53,6 +54,7 @@ STALL_AFTER_AN_END = wrong(
 _STALLS = ["no-leak", "progress"]
 ANYTHING = "budget?+tight?+growing?+shared?+ends?+odd-ids?"
 PREEMPTING = "tight+growing+budget?+shared?+ends?"
+BUSY = "many+tight+growing?+budget?+shared?+ends?+aborts?"
 UNLIMITED = "queue+budget?+shared?+ends?+odd-ids?"
 
 # fmt: off
@@ -72,7 +74,8 @@ RULES = [
         ],
         generate=all_of(
             random_workloads(ANYTHING, PREEMPTING, count=30),
-            with_aborts(random_workloads(ANYTHING, PREEMPTING, count=14), each=4),
+            with_aborts(random_workloads(ANYTHING, PREEMPTING, count=18), each=4),
+            random_workloads(BUSY, count=12),
         ),
     ),
     Rule(
@@ -85,7 +88,7 @@ RULES = [
         ],
         generate=all_of(
             sweeps.full_batches,
-            random_workloads(UNLIMITED, PREEMPTING, PREEMPTING, count=24),
+            random_workloads(UNLIMITED, PREEMPTING, "many+tight+growing", count=36),
         ),
     ),
     Rule(
@@ -128,10 +131,11 @@ RULES = [
         ],
         generate=all_of(
             random_workloads("shared+budget?+ends?", "shared+tight+queue+budget?", PREEMPTING,
-                             count=75),
-            random_workloads("many+shared+tight+budget?+ends?", count=4),
-            with_aborts(random_workloads("shared+queue+budget+tight?", PREEMPTING, count=16),
-                        each=4),
+                             count=60),
+            with_follow_ups(random_workloads("budget?+ends?", PREEMPTING, count=24)),
+            with_follow_ups(with_aborts(random_workloads(
+                "budget+shared?+tight?", PREEMPTING, PREEMPTING, count=27), each=4)),
+            random_workloads("many+tight+shared+budget?+ends?+aborts", BUSY, count=12),
             sweeps.long_requests,
         ),
     ),
@@ -182,8 +186,8 @@ RULES = [
                 repeats=(1, 2, 1, 6)),
             with_leak_check(with_aborts(random_workloads(
                 PREEMPTING, "tight+budget+shared?", "queue+budget?", count=12), each=4),
-                repeats=(1, 3, 2)),
-            with_leak_check(random_workloads("many+tight+budget?+shared?+ends", count=4)),
+                repeats=(1, 3, 2, 1, 6)),
+            with_leak_check(random_workloads("many+tight+budget?+shared?+ends+aborts?", count=6)),
             sweeps.long_lives,
         ),
     ),
@@ -222,7 +226,7 @@ RULES = [
         ],
         generate=all_of(
             random_workloads(UNLIMITED, "queue+shared+budget?", count=24),
-            with_aborts(random_workloads("many+queue+odd-ids?", count=2), each=6),
+            random_workloads("many+queue+aborts+odd-ids?", count=8),
             sweeps.long_queues,
         ),
     ),

@@ -1,0 +1,135 @@
+"""Turning plain workloads into ones that are aimed at what an engine does with them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from batching_conformance._contracts.engine.case import BLOCK, LAST_TOKEN, Request, Run, Workload
+from batching_conformance._contracts.engine.generate import Generator, conversation
+from batching_conformance._contracts.engine.history import Life, lives_in
+from batching_conformance._core.sampling import Sampler
+from batching_conformance._text import plain_ids
+
+
+def with_aborts(generator: Generator, each: int) -> Generator:
+    """Each workload ``each`` times, with aborts in states that the engine was seen to reach."""
+
+    def generate(sampler: Sampler) -> Iterator[Workload]:
+        [choices] = sampler.choices(1, "aborts")
+        for workload in generator(sampler):
+            run = sampler.observe(workload)
+            if not isinstance(run, Run) or run.failure or not run.can_abort:
+                yield workload
+                continue
+            targets = _targets(run)
+            # Pre-emptions are rare, and are where engines go wrong. So they come first.
+            states = [state for state in targets if "pre-empted" in state]
+            states = [
+                states.pop(choices.below(len(states))) for _ in range(len(states[: each - 1]))
+            ]
+            states += [choices.pick(list(targets)) for _ in range(each - len(states))]
+            for state in states:
+                yield _aborted(workload, *choices.pick(targets[state]))
+
+    return generate
+
+
+def _targets(run: Run) -> dict[str, list[tuple[int, list[str]]]]:
+    """For each state, the steps before which some requests are in it, with their IDs."""
+    targets = defaultdict(list)
+    lives = lives_in(run)
+    reached = dict.fromkeys(lives, 0)
+    for now, step in enumerate(run.steps[: run.stalled_at]):
+        rows = {id: (start, end) for id, start, end in step.rows}
+        states = {id: _state(life, now, reached[id], rows.get(id)) for id, life in lives.items()}
+        for id, state in states.items():
+            if state is not None:
+                targets[state].append((now, [id]))
+        live = [id for id, state in states.items() if state not in (None, "finished")]
+        victims = [id for id in live if states[id] == "pre-empted"]
+        running = [id for id in live if states[id] not in ("new", "waiting", "pre-empted")]
+        if victims and running:
+            targets["all that run, while one is pre-empted"].append((now, running))
+            targets["one that runs, while one is pre-empted"].append((now, running[:1]))
+        if len(live) > 1:
+            targets["two at once"].append((now, [live[0], live[-1]]))
+            targets["all at once"].append((now, live))
+        if live:
+            targets["one, twice over"].append((now, live[:1] * 2))
+        reached.update((id, end) for id, (_, end) in rows.items())
+    return targets or {"new": [(run.requests[0].add_at, [run.requests[0].id])]}
+
+
+def _state(life: Life, now: int, reached: int, row: tuple[int, int] | None) -> str | None:
+    """Where a request stands before step ``now``, given its row in that step, if it has one."""
+    if now < life.request.add_at or now > life.finished_at + 2:
+        return None
+    if now > life.finished_at:
+        return "finished"
+    if now > life.completed_at:
+        return "last token in flight"
+    if now <= life.first_row_at:
+        return "new" if now == life.request.add_at else "waiting"
+    # A request that only sits out a step looks the same, and is worth an abort too.
+    if row is None or row[0] < reached:
+        return "pre-empted"
+    return "in its prompt" if reached < len(life.request.prompt) else "decoding"
+
+
+def _aborted(workload: Workload, step: int, ids: list[str]) -> Workload:
+    """An ID that is listed twice is aborted again in the next step."""
+    requests = (
+        request._replace(abort_at=tuple(range(step, step + ids.count(request.id))))
+        for request in workload.requests
+    )
+    return workload._replace(requests=tuple(requests))
+
+
+def with_follow_ups(generator: Generator) -> Generator:
+    """Each conversation goes on for another turn, which reads all that it left in a prefix cache.
+
+    They come at once, so they also meet in any block that was freed twice.
+    """
+
+    def generate(sampler: Sampler) -> Iterator[Workload]:
+        [choices] = sampler.choices(1, "follow-ups")
+        for workload in generator(sampler):
+            requests, kv_tokens = workload.requests, workload.kv_tokens
+            last_call = max(max(request.abort_at, default=request.add_at) for request in requests)
+            now = last_call + choices.pick((0, 1, 4, 12))
+            longest = None if kv_tokens is None else kv_tokens - BLOCK - 2
+            # Aborted ones first, before their blocks are evicted.
+            earlier = sorted(requests, key=lambda request: not request.abort_at)[:4]
+            follow_ups = (
+                Request(f"{one.id}+", (*conversation(one), 1)[:longest], 2, now) for one in earlier
+            )
+            yield workload._replace(requests=(*requests, *follow_ups))
+
+    return generate
+
+
+def with_leak_check(generator: Generator, repeats: Sequence[int] = (1,)) -> Generator:
+    """The largest request leaves a block to spare, so a small leak shows only when repeated."""
+
+    def generate(sampler: Sampler) -> Iterator[Workload]:
+        for turn, workload in enumerate(generator(sampler)):
+            times = repeats[turn % len(repeats)]
+            run = sampler.observe(workload) if times > 1 else None
+            if isinstance(run, Run) and not run.failure and run.stalled_at is None:
+                workload = _repeated(workload, times, period=len(run.steps) - 1)
+            yield workload._replace(leak_check=True)
+
+    return generate
+
+
+def _repeated(workload: Workload, times: int, period: int) -> Workload:
+    """Each time with other tokens, or a prefix cache would make it go differently."""
+    ids = plain_ids()
+    requests = (
+        request.delayed(time * period)._replace(
+            id=next(ids),
+            prompt=tuple((token + time - 1) % LAST_TOKEN + 1 for token in request.prompt),
+        )
+        for time in range(times)
+        for request in workload.requests
+    )
+    return workload._replace(requests=tuple(requests))
