@@ -10,6 +10,7 @@ from typing import Any, Generic, Self
 from batching_reference._arguments import require_count, require_finite
 from batching_reference._handler import Handler, HandlerCalls, Item, Result
 
+# For each request: its answer, its item and its deadline.
 _Batch = list[tuple[asyncio.Future[Result], tuple[Item, float]]]
 
 
@@ -164,12 +165,12 @@ class AsyncBatcher(Generic[Item, Result]):
             self._timer.cancel()
         self._timer, self._is_due = None, False
 
-    def _cut(self) -> _Batch[Item, Result]:
+    def _cut(self) -> _Batch[Result, Item]:
         count = min(len(self._pending), self._max_batch_size)
         self._being_handled += count
         return [self._pending.popitem(False) for _ in range(count)]
 
-    async def _answer(self, batch: _Batch[Item, Result]) -> None:
+    async def _answer(self, batch: _Batch[Result, Item]) -> None:
         # An eager task gets here before create_task has returned it.
         if task := asyncio.current_task():
             self._running.add(task)
@@ -185,7 +186,7 @@ class AsyncBatcher(Generic[Item, Result]):
             if not answer.done():
                 answer.set_result(result)
 
-    def _finish(self, batch: _Batch[Item, Result], task: asyncio.Task[None]) -> None:
+    def _finish(self, batch: _Batch[Result, Item], task: asyncio.Task[None]) -> None:
         self._running.remove(task)
         self._being_handled -= len(batch)
         # A CancelledError would tell the callers, wrongly, that they were cancelled themselves.
