@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from batching_conformance._core.search import Search
+from gates import open_gate
 from helpers import impls
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and rlimits")
@@ -42,6 +44,22 @@ def test_an_interrupted_call_fails_its_item_and_spoils_no_other(project, where):
     assert (run.status, run.only["verdict"], run.only["broken_rules"]) == (1, "fails", [])
     assert "time is up" in run.output
     assert "1 failed" in run.output
+
+
+def test_a_fault_that_was_found_before_an_interruption_is_not_lost(monkeypatch):
+    target = "corpus.faulty_schedulers_deadlines:SizeFlushKeepsTimer"
+    go_around = Search._go_around
+
+    def interrupted(*args):
+        go_around(*args)
+        raise TimeoutError
+
+    with open_gate("scheduler", target, "quick") as gate:
+        with monkeypatch.context() as patch:
+            patch.setattr(Search, "_go_around", interrupted)
+            with pytest.raises(TimeoutError):
+                gate.run("fifo")
+        assert gate.run("deadline-reset").status == "failed"
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=lambda one: one.name)

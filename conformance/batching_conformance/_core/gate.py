@@ -59,7 +59,8 @@ class Gate(Generic[Case]):
         self.applicability = Applicability()
         self.load_error: str | None = None
         self._tallies: dict[str, Tally[Case]] = {}
-        self._interrupted: set[str] = set()
+        # Kept for the next attempt, since a fault that was found is left out from then on.
+        self._interrupted: dict[str, Tally[Case]] = {}
         self._set_up_search()
 
     def open(self) -> None:
@@ -162,18 +163,18 @@ class Gate(Generic[Case]):
     def _catch_up(self, check: Check[Case]) -> None:
         if check.id in self._tallies:
             return
-        tally: Tally[Case] = Tally()
+        tally = self._interrupted.get(check.id, Tally())
         earlier = (t for name, t in self._tallies.items() if name not in self.advisory)
         if obstacle := next((t.error for t in earlier if t.error), None):
             tally.error, tally.has_run = obstacle, False
         else:
-            self._interrupted.add(check.id)
+            self._interrupted[check.id] = tally
             try:
                 self._search.run(check, tally)
             except Unusable as error:
                 tally.error = str(error).strip()
                 self._executor.restart()
-            self._interrupted.remove(check.id)
+            del self._interrupted[check.id]
         self._tallies[check.id] = tally
 
     def _replayable(self) -> list[Saved]:
