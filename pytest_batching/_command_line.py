@@ -10,12 +10,14 @@ import pytest
 _IDLE_OPTIONS = (
     *("--co", "--collect-only", "--collectonly", "--setup-only", "--setuponly", "--setup-plan"),
     *("--setupplan", "--fixtures", "--funcargs", "--fixtures-per-test", "--cache-show"),
-    *("-h", "--help", "--markers", "--batching-list"),
+    *("-h", "--help", "-V", "--version", "--markers", "--batching-list"),
 )
 
 
 @dataclass(frozen=True)
 class CommandLine:
+    """The arguments that pytest was started with, and what they mean for the suite."""
+
     words: list[str]
     # The values of -k, -m and --deselect, by the names that pytest keeps them under.
     filters: dict[str, object]
@@ -32,7 +34,7 @@ class CommandLine:
 
     def has_path(self, config: pytest.Config) -> bool:
         """Whether it has a path or a node id."""
-        # The source matters too: in --cov tests, the word that equals a testpath is no path.
+        # The words alone do not tell: in `--cov tests`, the last is no path, though a testpath.
         are_args_given = config.args_source is pytest.Config.ArgsSource.ARGS
         return are_args_given and any(arg in self.words for arg in config.args)
 
@@ -45,6 +47,7 @@ class CommandLine:
 
 
 def read_command_line(config: pytest.Config) -> CommandLine:
+    """Parse the arguments again, since pytest merges them with addopts before it parses."""
     parser = argparse.ArgumentParser(
         add_help=False, allow_abbrev=False, fromfile_prefix_chars="@", exit_on_error=False
     )
@@ -55,7 +58,7 @@ def read_command_line(config: pytest.Config) -> CommandLine:
     stepwise = [name + end for name in ("--sw", "--stepwise") for end in ("", "-skip", "-reset")]
     parser.add_argument(*stepwise, action="store_true")
     parser.add_argument(*_IDLE_OPTIONS, dest="idle", nargs="?", const=True)
-    # -vk and the like: the switches that may stand before a -k or an -m are dropped.
+    # This parser knows few of pytest's switches, so make -k of -vk and the like.
     args = [re.sub(r"^-[xvqsl]+(?=[km])", "-", str(arg)) for arg in config.invocation_params.args]
     known, rest = parser.parse_known_args(args)
     filters = {name: getattr(known, name) for name in ("keyword", "markexpr", "deselect")}

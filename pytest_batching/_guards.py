@@ -31,7 +31,7 @@ class Attendance:
         self._cut_short: dict[str, str] = {}
         # The ids that a typed -k, -m or --deselect left out.
         self._filtered: set[str] = set()
-        # Read now, since the run changes the cache.
+        # What a typed --lf or --sw leaves out. Read now, since the run changes the cache.
         self._rerun = _last_failed(config) if command_line.reruns_failures else None
         self._resumes = command_line.is_stepwise and _has_stepwise_state(config)
 
@@ -73,7 +73,7 @@ class Attendance:
             self.outcomes[report.nodeid] = outcome
 
     def shortfalls(self, chosen: ChosenGate, was_stopped: bool) -> tuple[list[str], list[str]]:
-        """The lapses that fail an implementation's verdict, and notes on harmless gaps."""
+        """Why checks have no outcome: the reasons that fail the verdict, and harmless notes."""
         gate = chosen.gate
         ids = {check: f"{gate.subject.node_id}::{check}" for check in chosen.wanted}
         has_run = any(node in self.outcomes for node in ids.values())

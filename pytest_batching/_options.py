@@ -9,7 +9,9 @@ from batching_conformance._api import EFFORTS, KINDS
 
 BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
 # From a subfolder, pytest prints an id with ../ before it.
-NODE_ID = re.compile(rf"(?:\.\.[/\\])*({'|'.join(BY_PREFIX)})::(.+?)(?:::([\w-]+))?")
+NODE_ID = re.compile(
+    rf"(?:\.\.[/\\])*(?P<prefix>{'|'.join(BY_PREFIX)})::(?P<name>.+?)(?:::(?P<check>[\w-]+))?"
+)
 ATTENDANCE_PLUGIN = "batching-attendance"
 # Our own flags. A conftest may add a --batching-something too, so the prefix does not tell.
 FLAGS: set[str] = set()

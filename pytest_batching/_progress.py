@@ -10,7 +10,7 @@ _EVERY_SECONDS = 0.5
 
 
 class Progress:
-    """Shows which check is running, and for how long the run has.
+    """Shows which check is running, and how long the run has taken.
 
     Make it while pytest's capturing is off, so that it gets hold of the real terminal.
     """
@@ -41,5 +41,5 @@ class Progress:
 
     def _draw(self, text: str) -> None:
         assert self._terminal is not None
-        # After the cursor and unwrapped, then back, so that pytest's own line goes on in place.
+        # Save the cursor, write without wrapping, and go back, so that pytest's line continues.
         os.write(self._terminal, f"\x1b7\x1b[?7l\x1b[K{text}\x1b[?7h\x1b8".encode())

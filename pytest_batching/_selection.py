@@ -45,28 +45,35 @@ class Choice:
 
 @dataclass
 class Selection:
-    """``suite`` is what gets checked. ``standing`` serves the fixtures when a path is typed."""
+    """``suite`` is what gets checked. ``standing`` is what the ini key and the hook name.
+
+    The fixtures use a standing scheduler even when a typed path leaves it out of the suite.
+    """
 
     suite: list[Choice] = field(default_factory=list)
     standing: list[Choice] = field(default_factory=list)
     replaces_own_tests: bool = False
 
 
-def select(config: pytest.Config, typed: CommandLine) -> Selection:
+def select(config: pytest.Config, command_line: CommandLine) -> Selection:
     """Also takes our node ids out of ``config.args``, since they are no paths."""
-    has_path = typed.has_path(config)
+    has_path = command_line.has_path(config)
     ids = [match for arg in config.args if (match := NODE_ID.fullmatch(arg))]
     config.args = [arg for arg in config.args if not NODE_ID.fullmatch(arg)]
-    flagged, standing = list(_from_flags(config, typed)), list(_standing(config))
+    flagged, standing = list(_from_flags(config, command_line)), list(_standing(config))
     if (replay := config.getoption("batching_replay")) is not None:
-        typed.require("--batching-replay")
+        command_line.require("--batching-replay")
         return Selection(_from_report(config, replay, flagged), replaces_own_tests=True)
-    only = bool(config.getoption("batching_only"))
-    wanted = flagged + (standing if not has_path or (only and not ids) else [])
-    by_id = _from_node_ids(ids, [*flagged, *standing], typed)
+    is_suite_only = bool(config.getoption("batching_only"))
+    wanted = list(flagged)
+    if not has_path or (is_suite_only and not ids):
+        wanted += standing
+    by_id = _from_node_ids(ids, [*flagged, *standing], command_line)
+    # A program's id picks one of its contracts, and its flag must not bring the others back.
     programs = {choice.subject.target for choice in by_id if choice.subject.is_program}
     suite = _unique([*by_id, *(c for c in wanted if c.subject.target not in programs)])
-    return Selection(suite, standing, only or (bool(ids) and not config.args))
+    has_only_ids = bool(ids) and not config.args
+    return Selection(suite, standing, replaces_own_tests=is_suite_only or has_only_ids)
 
 
 def _unique(choices: list[Choice]) -> list[Choice]:
@@ -77,6 +84,7 @@ def _unique(choices: list[Choice]) -> list[Choice]:
 
 
 def _named(contract: str, name: str, origin: str) -> Choice:
+    """Resolve a target or an entry point's name, or raise a usage error with a likely remedy."""
     name = name.strip()
     if ":" in name:
         target = re.sub("::+", ":", name)  # pytest users often write file.py::Class
@@ -99,19 +107,20 @@ def _named(contract: str, name: str, origin: str) -> Choice:
     raise pytest.UsageError(f"{origin}: no {contract} is registered as {name!r}; {hint}")
 
 
-def _from_flags(config: pytest.Config, typed: CommandLine) -> Iterator[Choice]:
+def _from_flags(config: pytest.Config, command_line: CommandLine) -> Iterator[Choice]:
     for kind in KINDS.values():
         for name in config.getoption(kind.flag) or ():
             choice = _named(kind.name, name, f"{kind.flag}={name}")
-            yield replace(choice, is_demanded=typed.has_value(kind.flag, name))
+            yield replace(choice, is_demanded=command_line.has_value(kind.flag, name))
     for command in config.getoption("batching_cmd") or ():
         origin = f"--batching-cmd={command}"
         try:
             split_command(command)
         except ValueError as error:
             raise pytest.UsageError(f"{origin}: {error}") from None
+        # The contract is a placeholder until the program says which ones it speaks.
         subject = Subject("scheduler", node_name(command), command, is_program=True)
-        yield Choice(subject, origin, typed.has_value("--batching-cmd", command))
+        yield Choice(subject, origin, command_line.has_value("--batching-cmd", command))
     if config.getoption("batching_all"):
         subjects = _entry_points.registered()
         if not subjects:
@@ -120,7 +129,7 @@ def _from_flags(config: pytest.Config, typed: CommandLine) -> Iterator[Choice]:
                 f"entry point in one of {_entry_points.groups()}"
             )
         for subject in subjects:
-            is_typed = typed.has_flag("--batching-all")
+            is_typed = command_line.has_flag("--batching-all")
             yield Choice(subject, "--batching-all", is_typed, is_registered=True)
 
 
@@ -148,7 +157,7 @@ def _is_many(result: object) -> bool:
 
 
 def _from_root(config: pytest.Config, choice: Choice) -> Choice:
-    """A standing target is written from the rootdir, wherever pytest is started."""
+    """Make a target that is relative to the rootdir work from the folder where pytest started."""
     module, _, attribute = choice.subject.target.rpartition(":")
     stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", "/")
     root, here = config.rootpath, config.invocation_params.dir
@@ -163,22 +172,22 @@ def _from_root(config: pytest.Config, choice: Choice) -> Choice:
 
 
 def _from_node_ids(
-    ids: list[re.Match[str]], chosen: list[Choice], typed: CommandLine
+    ids: list[re.Match[str]], chosen: list[Choice], command_line: CommandLine
 ) -> list[Choice]:
     by_name: dict[tuple[str, str], list[re.Match[str]]] = {}
     for match in ids:
-        by_name.setdefault((BY_PREFIX[match[1]].name, match[2]), []).append(match)
+        by_name.setdefault((BY_PREFIX[match["prefix"]].name, match["name"]), []).append(match)
     choices = []
-    for (contract, name), matches in by_name.items():
-        if untyped := [match[0] for match in matches if match[3] and match[0] not in typed.words]:
-            raise pytest.UsageError(f"{untyped[0]}: only a typed id may narrow the suite")
-        known = (
-            c
-            for c in chosen
-            if c.subject.name == name and (c.subject.is_program or c.subject.kind_name == contract)
-        )
-        choice = next(known, None) or _named(contract, name, matches[0][0])
-        only = frozenset(match[3] for match in matches) if all(m[3] for m in matches) else None
+    for (contract, name), ids_of_one in by_name.items():
+        for match in ids_of_one:
+            if match["check"] and match[0] not in command_line.words:
+                raise pytest.UsageError(f"{match[0]}: only a typed id may narrow the suite")
+        # A program's name does not tell that it is one, so only its flag can select it.
+        same_name = (c for c in chosen if c.subject.name == name)
+        known = (c for c in same_name if c.subject.is_program or c.subject.kind_name == contract)
+        choice = next(known, None) or _named(contract, name, ids_of_one[0][0])
+        checks = [match["check"] for match in ids_of_one]
+        only = frozenset(checks) if all(checks) else None
         subject = replace(choice.subject, kind_name=contract)
         choices.append(replace(choice, subject=subject, is_demanded=True, is_by_id=True, only=only))
     return choices

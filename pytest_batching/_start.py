@@ -61,13 +61,15 @@ def _python_schedulers(choices: Sequence[Choice]) -> list[Subject]:
     return [s for s in subjects if s.kind_name == "scheduler" and not s.is_program]
 
 
-def _refuse_idle_flags(config: pytest.Config, selection: Selection, typed: CommandLine) -> None:
+def _refuse_idle_flags(
+    config: pytest.Config, selection: Selection, command_line: CommandLine
+) -> None:
     """A command that asks for a gate and names nothing to check must not come out green."""
     flags = _options.flags_in_effect(config)
-    if idle := [flag for flag in flags if typed.has_flag(flag) or flag == "--batching-only"]:
+    if idle := [flag for flag in flags if command_line.has_flag(flag) or flag == "--batching-only"]:
         hint = "add --batching-impl=module:attr, or another flag that selects"
         if selection.standing:
-            hint = "a typed path leaves the standing ones out, unless --batching-only is given"
+            hint = "with a path, the ini key and the hook select only under --batching-only"
         raise pytest.UsageError(f"{idle[0]}: no implementation is selected; {hint}")
 
 
@@ -120,7 +122,7 @@ def _gates(
 
 
 def _by_contract(choice: Choice, launcher: Launcher) -> list[tuple[Choice, str | None]]:
-    """A program says which contracts it speaks. One that cannot comes with the reason."""
+    """One choice for each contract that a program speaks, with the error if it cannot be judged."""
     if not choice.subject.is_program or choice.saved is not None:
         return [(choice, None)]
     try:
@@ -145,6 +147,7 @@ def _open(chosen: ChosenGate) -> None:
 
 
 def _check_all_is_used(gates: Sequence[ChosenGate], settings: Settings) -> None:
+    """Refuse a node id or a trace that no gate has a use for."""
     for chosen in gates:
         gate = chosen.gate
         unknown = sorted((chosen.choice.only or frozenset()).difference(gate.check_ids))

@@ -14,7 +14,7 @@ from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance._core.subject import Subject, contract_of
 from batching_conformance._registry import KINDS
 from batching_conformance._reports.findings import FindingWriter
-from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions
+from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions, do_nothing
 from batching_conformance._runners.draws import Draws
 from batching_conformance._runners.in_process import InProcess
 from batching_conformance._runners.program import Program
@@ -40,7 +40,7 @@ class Launcher:
     """
 
     def __init__(
-        self, settings: RunSettings, folder: str, tick: Callable[[], object] = tuple
+        self, settings: RunSettings, folder: str, tick: Callable[[], object] = do_nothing
     ) -> None:
         self._settings = settings
         self._conditions = Conditions(folder, settings.timeout, tick)

@@ -13,7 +13,7 @@ from batching_conformance._runners.command import split_command
 from batching_conformance._runners.program import HELLO
 from batching_conformance._runners.target import Import
 
-# In a process of its own, since this failure would end, skip or hang the test that met it.
+# For a crash, a hang or a skip, which would end the test and not fail it: run it in a child.
 _GUARDED_TEST = """\
 def {name}():
     code = f"import runpy; runpy.run_path({{__file__!r}})['scenario'](); print('finished')"

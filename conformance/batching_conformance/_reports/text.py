@@ -33,7 +33,7 @@ def failure_text(outcome: Outcome) -> str:
 
 
 def finding_text(finding: Finding) -> str:
-    """The source first and what went wrong last, as pytest has it, so the end of a log tells."""
+    """The test comes first and the explanation last, where the end of a log shows it."""
     parts = (
         "# A test to paste. It fails here, and passes on any valid implementation.\n"
         + shown_reproducer(finding),

@@ -15,7 +15,7 @@ class Verdict:
     """All that a run has to say about one implementation.
 
     ``planned`` is every check of it, and ``outcomes`` are those whose items ran. ``lapses`` are
-    ways in which the run fell short of what was asked for.
+    the reasons to fail it for checks that did not run, as when a conftest skipped them.
     """
 
     subject: Subject

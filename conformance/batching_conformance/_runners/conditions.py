@@ -7,13 +7,17 @@ from dataclasses import dataclass, field
 DEFAULT_TIMEOUT = 10.0
 
 
+def do_nothing() -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Conditions:
     """``folder`` is where relative names start; ``tick`` is called often while waiting."""
 
     folder: str = field(default_factory=os.getcwd)
     timeout: float = DEFAULT_TIMEOUT
-    tick: Callable[[], object] = tuple
+    tick: Callable[[], object] = do_nothing
 
     @property
     def start_timeout(self) -> float:

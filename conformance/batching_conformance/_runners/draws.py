@@ -13,6 +13,7 @@ from typing import Any
 
 from batching_conformance._core.abort import Unusable
 from batching_conformance._runners.child import Child, Ended, Silent
+from batching_conformance._runners.conditions import do_nothing
 from batching_conformance._runners.interpreter import python_command, python_environment
 from batching_conformance._runners.messages import MARK, pack, unpack
 
@@ -36,7 +37,7 @@ class Draws:
     def cases(self) -> list[Any]:
         try:
             while not self._cases:
-                if MARK in (line := self._child.read_line(_PATIENCE, tuple)):
+                if MARK in (line := self._child.read_line(_PATIENCE, do_nothing)):
                     self._cases = unpack(line)
         except (Ended, Silent):
             self._child.close()

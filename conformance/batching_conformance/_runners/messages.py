@@ -11,7 +11,7 @@ MARK = b"\x1e"
 
 def pack(message: object, shares_parts: bool = True) -> bytes:
     pickler = pickle.Pickler(data := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    # Results have no cycles, and a memo of all their IDs would be most of the cost.
+    # Without pickle's memo of shared objects, which is most of the cost of packing results.
     pickler.fast = not shares_parts
     pickler.dump(message)
     return MARK + binascii.b2a_base64(data.getbuffer())

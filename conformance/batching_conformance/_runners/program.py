@@ -1,8 +1,8 @@
 """Playing cases in a program of any language, over the JSON Lines protocol."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from batching_conformance._core.abort import Abort, Unusable, with_output
@@ -43,12 +43,14 @@ class Program:
             hint = start_hint(self._argv[0], self._conditions.folder, error)
             raise Unusable(f"cannot start {self._argv[0]!r}: {reason} ({hint})") from None
         self._child.write(f"{HELLO}\n".encode())
-        with self._protocol_errors(HELLO):
+        try:
             reply = self._read(self._conditions.start_timeout)
             if isinstance(reply, Abort):
                 reply = reply._replace(output=reply.output or self._stop())
                 raise Unusable(f"asked hello, the program {reply.what}\n{reply.details}")
             self.contracts = _read_hello(reply)
+        except BadReply as error:
+            raise self._give_up(error, HELLO) from None
 
     def send(self, cases: Sequence[Any]) -> None:
         self.start()
@@ -72,9 +74,8 @@ class Program:
                     return observed
             if self._child.unread.strip():
                 raise BadReply(f"{_SURPLUS}: {excerpt(self._child.unread)}")
-        except BadReply:
-            with self._protocol_errors(self._wire.message(case)):
-                raise
+        except BadReply as error:
+            raise self._give_up(error, self._wire.message(case)) from None
         # Only now, since stderr is read apart from the replies and may lag behind them.
         child = self._child
         return [o._replace(output=child.output) if isinstance(o, Abort) else o for o in observed]
@@ -125,20 +126,16 @@ class Program:
             raise
 
     def _stop(self) -> str:
-        """End it at once: its complaint about a closed pipe would bury its last words."""
+        """Kill it, and give the end of its stderr. Closing stdin could add an error about that."""
         child = self._child
-        time.sleep(0.05)
+        time.sleep(0.05)  # for stderr to be read
         self.reset()
         return child.output if child else ""
 
-    @contextmanager
-    def _protocol_errors(self, message: str) -> Iterator[None]:
-        """After a bad reply, later replies cannot be matched to messages: judge no more."""
-        try:
-            yield
-        except BadReply as error:
-            text = f"the program {error}\nthe message was: {describe(message, 300, str)}"
-            raise Unusable(with_output(text, self._stop())) from None
+    def _give_up(self, error: BadReply, message: str) -> Unusable:
+        """After a bad reply, later replies cannot be matched to messages, so none is judged."""
+        text = f"the program {error}\nthe message was: {describe(message, 300, str)}"
+        return Unusable(with_output(text, self._stop()))
 
 
 def _read_hello(reply: dict[str, Any]) -> list[str]:

@@ -47,6 +47,7 @@ class Worker:
         self._child: Child | None = None
         self._resources = ExitStack()
         self._has_played = False
+        self._last_case = 0
 
     def start(self) -> None:
         if self._child is not None:
@@ -146,21 +147,21 @@ class Worker:
         assert self._child is not None
         self._child.close()
         stack = self._scratch / "stack"
-        where = locate(_guilty_stack(stack.read_text(errors="replace") if stack.exists() else ""))
+        where = locate(_running_stack(stack.read_text(errors="replace") if stack.exists() else ""))
         self._last_case, step, output = self._counter(CASE), self._counter(STEP), self._child.output
         self.reset()
         return abort._replace(where=where, step=step, output=output)
 
 
-def _guilty_stack(dump: str) -> list[Frame]:
-    """The main thread's, which comes last, unless it is waiting for another's turn to end."""
-    stacks = [
-        [
-            (file, int(line), name)
-            for file, line, name in _FRAME.findall(thread)
-            if file != "<string>"
-        ]
-        for thread in reversed(dump.split("\n\n"))
-    ]
-    running = (stack for stack in stacks if stack and not stack[0][0].startswith(KIT_FOLDER))
-    return next(running, next(filter(None, stacks), []))[::-1]
+def _running_stack(dump: str) -> list[Frame]:
+    """From faulthandler's dump, the stack of a thread that is in the implementation's code.
+
+    The main thread is preferred. A thread whose innermost frame is the kit's is waiting its turn.
+    """
+    stacks = []
+    for thread in reversed(dump.split("\n\n")):  # The dump ends with the main thread.
+        frames = [(file, int(line), name) for file, line, name in _FRAME.findall(thread)]
+        if stack := [frame for frame in reversed(frames) if frame[0] != "<string>"]:
+            stacks.append(stack)
+    running = [stack for stack in stacks if not stack[-1][0].startswith(KIT_FOLDER)]
+    return next(iter(running or stacks), [])
