@@ -14,6 +14,9 @@ class Judgement(NamedTuple, Generic[Case]):
     cut_short_by: str | None = None
 
 
+_NOTHING_FOUND: Judgement[Any] = Judgement()
+
+
 class Scope(Generic[Case]):
     """Keeps the parts that are left out, and fits cases and judgements to them.
 
@@ -100,7 +103,7 @@ class Scope(Generic[Case]):
             elif mismatch.ends_case and not counting:
                 return Judgement(cut_short_by=self._causes.get(excuse, self._rules[excuse].id))
         if not counting:
-            return Judgement()
+            return _NOTHING_FOUND
         return Judgement(min(counting, key=lambda found: self.ranks(self.aspects_of(found))))
 
     def aspects_of(self, found: Counterexample[Case]) -> list[Aspect[Any]]:
