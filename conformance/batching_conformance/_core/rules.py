@@ -75,6 +75,9 @@ class Check(Generic[Case]):
     generate: Callable[[Sampler], Iterable[Case]]
     examples: Sequence[Example[Case]] = ()
     claim: Callable[[Sampler], str] | None = None
+    # The check ends at a fault whose shrunk case passes this test. That is for a bug that cannot be
+    # left out, and would go on to break one rule after another, as a race does.
+    ends_at: Callable[[Case], object] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,6 +64,10 @@ class Search(Generic[Case]):
                 break
             if not self._go_around(check, seen, tally):
                 unjudged.popleft()
+            if _ends_here(check, tally):
+                check = replace(check, claim=None)
+                tally.limited_by.add(tally.faults[-1].rule)
+                break
             # The failing case is tried again, since a second fault may hide behind the first.
             cases = chain(unjudged, cases)
         self._scope.note_checked(check.id)
@@ -171,6 +175,11 @@ class Search(Generic[Case]):
         for part in rule.parts if seen.is_fatal or rule.is_optional else [fault.part]:
             self._scope.leave_out(part, fault.rule)
         return True
+
+
+def _ends_here(check: Check[Case], tally: Tally[Case]) -> bool:
+    cases = (fault.reproduction.found.case for fault in tally.faults)
+    return check.ends_at is not None and any(map(check.ends_at, cases))
 
 
 def _cases_of(check: Check[Case], sampler: Sampler) -> Iterator[Case]:
