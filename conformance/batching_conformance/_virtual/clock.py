@@ -4,7 +4,8 @@ import heapq
 import math
 from typing import Any
 
-ORIGIN_NS = 1000 * 10**9
+# A power of two seconds, so that floats round alike for the next 18 hours.
+ORIGIN_NS = 2**16 * 10**9
 EPOCH = 1_700_000_000
 # A wait this short is polling by another name.
 SHORT_WAIT_NS = 4000
@@ -46,9 +47,18 @@ class Clock:
         self.now_ns = self._last_reading = ORIGIN_NS
         self._calendar.move_to(EPOCH)
 
+    def skip_to_whole_second(self) -> None:
+        """The next best start to the origin: times in a case then round as they would there."""
+        seconds = self.now_ns // 10**9 + 1
+        self.now_ns = seconds * 10**9
+        self._calendar.move_to(EPOCH + seconds - ORIGIN_NS // 10**9)
+
     def read(self) -> int:
         # As on a real clock, two readings differ, so that code may divide by an elapsed time.
-        self._last_reading = min(max(self._last_reading + 1, self.now_ns), self.now_ns + 1000)
+        if self._last_reading < self.now_ns:
+            self._last_reading = self.now_ns
+        elif self._last_reading < self.now_ns + 1000:
+            self._last_reading += 1
         return self._last_reading
 
     def add_landmark(self, seconds: float) -> None:

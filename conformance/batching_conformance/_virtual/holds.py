@@ -56,6 +56,11 @@ class Holder:
         self.held: list[Held] = []
 
     def follow(self, member: Member) -> None:
+        """Trace the calling thread from now on, unless there is no need to yet."""
+        is_named = any(hold.thread == member.name for hold in self._due)
+        if not (is_named or self._holding or self._lists_points):
+            return
+
         def on_line(frame: FrameType, event: str, argument: object) -> Any:
             if member.tracer is not self:
                 return None
@@ -73,7 +78,7 @@ class Holder:
 
         member.tracer, before = self, sys.gettrace()
         sys.settrace(on_call)
-        # A thread from an earlier case is in the middle of its functions.
+        # It may be in the middle of its functions. The main thread's include the user's own test.
         frame = None if member is self._world.main else sys._getframe()
         while frame is not None:
             frame.f_trace, frame = on_call(frame, "call", None), frame.f_back

@@ -12,6 +12,7 @@ import queue
 import selectors
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -37,7 +38,7 @@ _REBINDER = Rebinder(
     (queue.SimpleQueue, _PythonSimpleQueue),
 )
 _real_start = threading.Thread.start
-_POOL_STATE = ("_work_queue", "_idle_semaphore", "_threads", "_shutdown_lock")
+POOL_STATE = ("_work_queue", "_idle_semaphore", "_threads", "_shutdown_lock")
 
 
 class Observer(Protocol):
@@ -198,7 +199,12 @@ def _select(
     if has_sockets:
         observer.note_outside(real_waits.WAITS_FOR_IO, False)
     elif len(world.members) == 1:
-        world.wait(me, timeout)
+        # Alone, nothing can wake it early, and there is nobody to let go first.
+        if timeout == 0:
+            world.on_switch()
+            world.note_operation(me, turns=1)
+        else:
+            world.wait(me, timeout)
         return []
     if timeout == 0 or not real(selector, 0):
         world.selecting[me] = partial(real, selector, 0)
@@ -240,7 +246,7 @@ def pool_borrowed(pool: Any) -> Iterator[set[threading.Thread]]:
     """
     fresh = (_PythonSimpleQueue(), threading.Semaphore(0), set[threading.Thread](), Lock())
     with ExitStack() as stack:
-        for name, value in zip(_POOL_STATE, fresh, strict=True):
+        for name, value in zip(POOL_STATE, fresh, strict=True):
             stack.enter_context(_replaced(pool, name, value))
         yield pool._threads
 
@@ -253,9 +259,18 @@ def entry_point(thread: threading.Thread) -> Any:
     return getattr(target, "__func__", target)
 
 
+def _loop_time() -> float:
+    """A short cut to what ``time.monotonic`` would say, since a loop asks at each turn."""
+    if (me := current()) is None:
+        return time.monotonic()
+    me.world.note_operation(me)
+    return me.world.clock.read() / 1e9
+
+
 def new_event_loop() -> asyncio.AbstractEventLoop:
     """A stock loop that waits in a selector, on Windows too."""
     loop = asyncio.SelectorEventLoop()
     # It would fire timers this much early, which is 15.6 ms on Windows before Python 3.13.
     loop._clock_resolution = 1e-9  # type: ignore[attr-defined]
+    vars(loop)["time"] = _loop_time
     return loop

@@ -40,10 +40,18 @@ class Rebinder:
             self._places = list(_places_of(self._originals))
             self._swept_at = self._signs_of_change()
         self._swap(self._originals, self._stand_ins)
+        modules = len(sys.modules)
         try:
             yield
         finally:
             self._swap(self._stand_ins, self._originals)
+            for module in list(sys.modules.values())[modules:]:
+                self._restore(_attributes(module))
+
+    def _restore(self, names: dict[str, object]) -> None:
+        """Give the originals to a module that was imported while the stand-ins were in place."""
+        originals = dict(zip(map(id, self._stand_ins), self._originals, strict=True))
+        names.update({k: originals[id(v)] for k, v in list(names.items()) if id(v) in originals})
 
     def _signs_of_change(self) -> object:
         """A new holder of a function raises its reference count. That of a class means nothing."""

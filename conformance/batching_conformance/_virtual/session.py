@@ -90,6 +90,8 @@ class Session:
         if len(world.members) == 1:
             world.forget_timers()
             world.clock.rewind()
+        else:
+            world.clock.skip_to_whole_second()
         world.clock.restart(slack, pollers=len(world.members) - 1)
         episode = self._episode = Episode(world, self.jobs, outside=self.doubt)
 

@@ -82,9 +82,9 @@ class World(Queues[Member]):
         queue.append(me)
         self._switch(me)
 
-    def note_operation(self, me: Member) -> None:
+    def note_operation(self, me: Member, turns: float = _OPERATION) -> None:
         """Called at each lock and clock reading, which is all that shows of a thread that spins."""
-        if self.clock.spin(_OPERATION):
+        if self.clock.spin(turns):
             self.add_poller(me)
             self._switch(me)
 

@@ -36,7 +36,10 @@ def as_scenario(
     cancels = {whole(n, 0, len(arrivals) - 1): finite(at) for n, at in (cancel or {}).items()}
     require(len(names) == len(arrivals), "ids and arrivals must be equally long")
     require(all(type(name) is str for name in names), "ids must be strings")
-    require(isinstance(fail or {}, Mapping), f"fail maps a call's number to one of {FAILURES}")
+    is_usable = not fail or (
+        isinstance(fail, Mapping) and all(v in FAILURES for v in fail.values())
+    )
+    require(is_usable, f"fail maps a call's index to one of {FAILURES}")
     failures = [(whole(call), one_of(how, FAILURES)) for call, how in (fail or {}).items()]
     scenario = Scenario(
         whole(max_batch_size, 1),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 from batching_conformance._contracts.timed import case, generate, races, simplify, storage, sweeps
 from batching_conformance._contracts.timed.drivers import on_asyncio, on_threads
@@ -39,7 +40,10 @@ ON_ASYNCIO = Contract(
 
 ON_THREADS = replace(
     ON_ASYNCIO,
-    searches=[*ON_ASYNCIO.searches, Check("races", races.schedules, claim=races.claim)],
+    searches=[
+        *ON_ASYNCIO.searches,
+        Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds")),
+    ],
     driver=on_threads.DRIVER,
     probe=partial(probe, threaded=True),
     script=partial(script, threaded=True),

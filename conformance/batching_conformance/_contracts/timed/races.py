@@ -19,7 +19,7 @@ def _meeting(
 _MEETINGS = (
     _meeting(3, [0, 10]),  # an arrival and the deadline
     _meeting(2, [0, 10, 10]),  # a size flush, the deadline and the next batch
-    _meeting(2, [0, 0]),  # two callers that fill a batch
+    _meeting(2, [0, 0, 5]),  # two callers that fill a batch
     _meeting(3, [0], leave_at=10),  # closing and the deadline
     _meeting(2, [0, 10]),  # a size flush and the deadline
     _meeting(2, [0, 10, 13]),  # the same, and a request that a stale timer would catch
@@ -31,8 +31,9 @@ _MEETINGS = (
     _meeting(2, [0, 11, 15], handler_ms=5),  # a size flush and the end of a handler
     _meeting(3, [0], leave_at=5),  # closing and a batcher that waits
     _meeting(2, [0, 1, 2], handler_ms=5, leave_at=6),  # closing and the end of a handler
+    # The deadline and a caller that gives up.
+    Scenario(3, 10, (Request(0, "a", cancel_at=10), Request(1, "b"), Request(30, "c"))),
 )
-_CANCELLATION = Scenario(3, 10, (Request(0, "a", cancel_at=10), Request(1, "b"), Request(30, "c")))
 _LATE_MEETINGS = (
     _meeting(3, [5], leave_at=5),
     _meeting(3, [0, 5], leave_at=5),
@@ -41,8 +42,7 @@ _LATE_MEETINGS = (
 
 
 def schedules(sampler: Sampler) -> Iterator[Scenario]:
-    meetings = sampler.by_effort(_MEETINGS[:4], _MEETINGS, (*_MEETINGS, _CANCELLATION))
-    return _with_each_hold(meetings, sampler)
+    return _with_each_hold(sampler.by_effort(_MEETINGS[:4], _MEETINGS, _MEETINGS), sampler)
 
 
 def with_closing(sampler: Sampler) -> Iterator[Scenario]:

@@ -15,8 +15,10 @@ def _exhaustive_count(sampler: Sampler) -> int:
 
 
 def exhaustive(sampler: Sampler) -> Iterator[Scenario]:
-    for count in range(1, _exhaustive_count(sampler) + 1):
-        for gaps in product((0, 3), *[_SMALL_GAPS] * (count - 1)):
+    most = _exhaustive_count(sampler)
+    for count in range(1, most + 1):
+        # The shorter traces also begin after a pause, for a timer that runs from the start.
+        for gaps in product((0, 3) if count < most else (0,), *[_SMALL_GAPS] * (count - 1)):
             for size in range(1, min(count + 1, 4) + 1):
                 yield Scenario(size, 10, arriving(accumulate(gaps)))
 
@@ -115,7 +117,8 @@ def _failing(sampler: Sampler, how: Failure) -> Iterator[Scenario]:
         if sampler.effort != "quick" or (size, call) == (2, 0):
             yield Scenario(size, 10, arriving(arrivals), handler, failures=((call, how),))
     # So that a permit which leaks with each failure runs out. A batcher may retry each many times.
-    for count, size in product(sampler.by_effort([3, 20], [3, 12, 140], [3, 12, 1100]), (1, 2)):
+    most = sampler.by_effort(20, 140, 1100)
+    for count, size in ((3, 1), (3, 2), (12, 1), (most, 2)):
         failures = tuple((call, how) for call in range(count))
         yield Scenario(size, 10, arriving(range(0, 20 * (count + 2), 20)), failures=failures)
 

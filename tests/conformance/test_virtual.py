@@ -1,0 +1,228 @@
+"""Virtual time by itself: the standard library's ways to wait, and what is left afterwards."""
+
+import _thread
+import asyncio
+import concurrent.futures.thread
+import datetime
+import queue
+import select
+import selectors
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from time import monotonic, perf_counter
+
+import pytest
+
+from batching_conformance._virtual import patches
+from batching_conformance._virtual.session import virtual_time
+from batching_conformance._virtual.world import Stuck
+
+HOUR = 3600
+
+
+@contextmanager
+def episode():
+    with virtual_time() as session, session.episode(slack=0, on_switch=tuple) as under_way:
+        under_way.world.limit_ns = under_way.world.clock.now_ns + 100 * HOUR * 10**9
+        yield under_way
+
+
+def started(function, *args):
+    thread = threading.Thread(target=function, args=args)
+    thread.start()
+    return thread
+
+
+def on_a_lock():
+    lock = threading.Lock()
+    lock.acquire()
+    assert not lock.acquire(timeout=HOUR)
+
+
+def on_a_reentrant_lock():
+    lock, is_taken = threading.RLock(), threading.Event()
+
+    def hold():
+        with lock, lock:
+            is_taken.set()
+            time.sleep(HOUR)
+
+    started(hold)
+    is_taken.wait()
+    with lock:
+        pass
+
+
+def on_a_condition():
+    with (condition := threading.Condition()):
+        condition.wait(HOUR)
+
+
+def on_a_queue(name):
+    with suppress(queue.Empty):
+        getattr(queue, name)().get(timeout=HOUR)
+
+
+def on_a_timer():
+    rung = threading.Event()
+    threading.Timer(HOUR, rung.set).start()
+    rung.wait()
+
+
+def on_a_thread():
+    thread = started(time.sleep, HOUR)
+    thread.join(1)
+    assert thread.is_alive()
+    thread.join()
+    assert not thread.is_alive()
+
+
+def on_a_pool():
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(time.sleep, [HOUR / 2] * 4))
+
+
+def on_anyio():
+    anyio = pytest.importorskip("anyio")
+    anyio.run(anyio.to_thread.run_sync, time.sleep, HOUR)
+
+
+WAITS = {
+    "Lock": on_a_lock,
+    "RLock": on_a_reentrant_lock,
+    "Condition": on_a_condition,
+    "Event": lambda: threading.Event().wait(HOUR),
+    "Semaphore": lambda: threading.Semaphore(0).acquire(timeout=HOUR),
+    "Queue": lambda: on_a_queue("Queue"),
+    "SimpleQueue": lambda: on_a_queue("SimpleQueue"),
+    "Timer": on_a_timer,
+    "join": on_a_thread,
+    "pool": on_a_pool,
+    "loop": lambda: asyncio.run(asyncio.sleep(HOUR)),
+    "to_thread": lambda: asyncio.run(asyncio.to_thread(time.sleep, HOUR)),
+    "loop on a thread": lambda: started(asyncio.run, asyncio.sleep(HOUR)).join(),
+    "anyio": on_anyio,
+}
+
+
+@pytest.mark.parametrize("name", WAITS)
+def test_each_way_to_wait_takes_virtual_time_and_leaves_no_thread(name):
+    threads = threading.enumerate()
+    with episode() as under_way:
+        before = time.monotonic()
+        WAITS[name]()
+        assert time.monotonic() - before == pytest.approx(HOUR, abs=1e-4)
+    assert (under_way.errors, under_way.outside) == ([], None)
+    assert threading.enumerate() == threads
+
+
+def test_every_clock_moves_together_however_it_was_imported():
+    class Reader:
+        clock = time.monotonic
+        static = staticmethod(time.monotonic)
+
+    def by_default(clock=time.perf_counter):
+        return clock()
+
+    def read():
+        return (
+            *(
+                time.time(),
+                time.monotonic(),
+                time.monotonic_ns() / 1e9,
+                monotonic(),
+                perf_counter(),
+            ),
+            *(datetime.datetime.now().timestamp(), Reader().clock(), Reader.static(), by_default()),
+        )
+
+    with episode():
+        before = read()
+        time.sleep(HOUR)
+        elapsed = [after - start for after, start in zip(read(), before, strict=True)]
+    assert elapsed == pytest.approx([HOUR] * 9, abs=1e-5)
+    assert type(time.monotonic) is type(monotonic) is type(Reader.clock) is type(len)
+
+
+def test_threads_run_one_at_a_time_in_a_fixed_order():
+    seen = []
+
+    def work(name):
+        for _ in range(2):
+            seen.extend([name] * 2 if sum(range(200_000)) else [])  # longer than a GIL interval
+            time.sleep(1)
+
+    with episode():
+        for thread in [started(work, name) for name in "abc"]:
+            thread.join()
+    assert "".join(seen) == "aabbccaabbcc"
+
+
+def test_a_thread_that_spins_on_the_clock_gets_there():
+    with episode() as under_way:
+        deadline = time.monotonic() + 0.5
+        while time.monotonic() < deadline:
+            pass
+        assert under_way.world.clock.was_nudged
+
+
+def test_a_deadlock_ends_at_the_limit_and_its_threads_are_ended():
+    threads = threading.enumerate()
+    with episode() as under_way:
+        with pytest.raises(Stuck):
+            started(threading.Event().wait).join()
+        (line,) = under_way.waiting_threads()
+    assert line.startswith("thread wait waits at ")
+    assert threading.enumerate() == threads
+
+
+def test_a_pool_that_outlives_a_case_works_in_the_next_and_in_real_time():
+    local = threading.local()
+    with ThreadPoolExecutor(1, initializer=setattr, initargs=(local, "model", "loaded")) as pool:
+        for _ in range(2):
+            with episode():
+                assert pool.submit(getattr, local, "model").result() == "loaded"
+        assert pool.submit(getattr, local, "model").result(timeout=60) == "loaded"
+
+
+def test_nothing_stays_patched():
+    owners = [
+        *(time, threading, queue, select, concurrent.futures.thread, socket.socket),
+        *(threading.Thread, selectors.DefaultSelector, asyncio.BaseEventLoop),
+        *(ThreadPoolExecutor, subprocess.Popen),
+    ]
+    before, trace = [dict(vars(owner)) for owner in owners], sys.gettrace()
+    with pytest.raises(ZeroDivisionError), episode() as under_way:  # noqa: PT012
+        under_way.trace([], lists_points=True)
+        assert type(threading.Lock()) is not _thread.LockType
+        raise ZeroDivisionError
+    assert [dict(vars(owner)) for owner in owners] == before
+    assert sys.gettrace() is trace
+
+
+def test_a_module_that_was_imported_in_virtual_time_gets_the_real_names(tmp_path, monkeypatch):
+    (tmp_path / "imported_late.py").write_text("from time import sleep\nfrom threading import Lock")
+    monkeypatch.syspath_prepend(tmp_path)
+    with episode():
+        import imported_late
+    del sys.modules["imported_late"]
+    assert (imported_late.sleep, imported_late.Lock) == (time.sleep, threading.Lock)
+
+
+def test_the_private_names_that_are_patched_exist_in_this_python():
+    assert threading._CRLock is _thread.RLock
+    assert threading._allocate_lock is _thread.allocate_lock
+    assert isinstance(threading._PyRLock()._block, _thread.LockType)
+    assert isinstance(queue._PySimpleQueue()._count, threading.Semaphore)
+    assert isinstance(concurrent.futures.thread._global_shutdown_lock, _thread.LockType)
+    assert threading.Thread(target=len)._target is len
+    with ThreadPoolExecutor(1) as pool:
+        assert set(patches.POOL_STATE) <= set(vars(pool))
+    loop = asyncio.SelectorEventLoop()
+    loop.close()
+    assert {"_clock_resolution", "_thread_id"} <= set(vars(loop))
