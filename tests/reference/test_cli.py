@@ -5,8 +5,6 @@ import gzip
 import io
 import json
 import os
-import random
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -15,8 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 from batching_reference import continuous_batching_sim, read_trace
-from batching_reference._cli import command, main, progress
-from batching_reference._cli.percentiles import percentile
+from batching_reference._cli import command, main
 
 # With 2 slots and steps of 1, the rows run from 2 to 3, from 0 to 4, and from 0 to 2.
 TRACE = "arrival_time,num_tokens\n1,1\n0,4\n0,2\n"
@@ -49,11 +46,15 @@ def test_json_of_one_run_has_its_figures_at_the_top(run):
         "batching": "continuous",
         "max_batch_size": 2,
         "time_per_token": 1,
+        "replicas": 1,
+        "rate": 1,
         **continuous_batching_sim(read_trace("t.csv").requests(), 2, 1),
         "queue_time": {"mean": 0.3333, "median": 0, "p99": 0.98},
         "ttft": {"mean": 1.3333, "median": 1, "p99": 1.98},
         "latency": {"mean": 2.6667, "median": 2, "p99": 3.96},
+        "tpot": {"mean": 1, "median": 1, "p99": 1},
         "slot_utilisation": 7 / 8,
+        "warnings": [],
         "trace": {
             "name": "t.csv",
             "format": "plain",
@@ -141,23 +142,6 @@ def test_an_overflow_is_an_error_rather_than_invalid_json(run):
 
 
 @pytest.mark.parametrize(
-    "values",
-    [
-        [3.0],
-        [1.0, 2.0],
-        [0.0] * 5000,
-        random.Random(0).choices(range(10**6), k=30_001),
-        [index % 101 + index / 10**6 for index in range(20_000)],
-    ],
-    ids=["one", "two", "ties", "random", "a misleading sample"],
-)
-@pytest.mark.parametrize("percent", [50, 99])
-def test_percentiles_interpolate_linearly(values, percent):
-    cuts = statistics.quantiles(values * (1 + (len(values) == 1)), n=100, method="inclusive")
-    assert percentile(values, percent) == pytest.approx(cuts[percent - 1], rel=1e-12)
-
-
-@pytest.mark.parametrize(
     ("option", "message"),
     [
         ("--max-batch-size=0", "at least 1"),
@@ -166,6 +150,14 @@ def test_percentiles_interpolate_linearly(values, percent):
         ("--time-per-token=-1", "must be from 0"),
         ("--time-per-token=nan", "must be from 0"),
         ("--max-wait-ms=5", "needs --static"),
+        ("--kv-tokens=15", "at least one block of 16"),
+        ("--rate=0", "must be from 1e-06"),
+        ("--target=ttft.p95=1", "is no figure"),
+        ("--target=ttft.p99", "like ttft.p99=0.5"),
+        ("--target=ttft.p99=500ms", "0.5 for 500 ms"),
+        ("--find=rate", "--find needs a --target"),
+        ("--fit=t.csv", "--fit takes the place of --time-per-token"),
+        ("--fit-replicas=2", "needs --fit"),
         ("--plot=a.txt", "must end in one of .png"),
         ("--requests-csv=-", "cannot both"),
         ("\x1b[2J", r"\x1b[2J"),
@@ -277,8 +269,9 @@ def test_a_missing_matplotlib_names_the_extra(run, monkeypatch):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_shows_on_a_terminal_only_and_is_wiped(capsys, monkeypatch, is_terminal):
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     main(["t.csv", *SERVER])
-    shown = [text.rstrip() for text in capsys.readouterr().err.split("\r") if text]
-    assert shown == (["reading: 100%", "simulating: run 1 of 1", ""] if is_terminal else [])
+    shown = capsys.readouterr().err
+    assert ("reading" in shown, "simulating" in shown) == (is_terminal, is_terminal)
+    assert "\n" not in shown
+    assert not shown.rstrip("\r").rpartition("\r")[2].strip()

@@ -1,15 +1,19 @@
 """A bad, ambiguous or oversized trace gets one line with the file, the line and the cause."""
 
+import bz2
 import gzip
+import io
 import itertools
+import lzma
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from batching_reference import TraceError, read_trace
 from batching_reference._traces import json_text
 from batching_reference._traces.model import Options
-from batching_reference._traces.reader import read_blocks
+from batching_reference._traces.reader import read_source
 from batching_reference._traces.source import BLOCK_BYTES
 
 CSV = "arrival_time,num_tokens\n0,1\n"
@@ -20,12 +24,18 @@ GOOD = '{"arrival_time": 0, "num_tokens": 1}'
 PACKED = gzip.compress(CSV.encode(), mtime=0)
 
 
-def message_for(content, **options):
+def read(content, **options):
+    """Read a text, bytes, or an iterator of blocks."""
     if isinstance(content, str):
         content = content.encode()
-    blocks = iter([content]) if isinstance(content, bytes) else content
+    if isinstance(content, bytes):
+        return read_source(io.BytesIO(content), "t.csv", Options(**options))
+    return read_source(SimpleNamespace(read=lambda _: next(content)), "t.csv", Options(**options))
+
+
+def message_for(content, **options):
     with pytest.raises(TraceError) as raised:
-        read_blocks(blocks, "t.csv", Options(**options))
+        read(content, **options)
     return str(raised.value)
 
 
@@ -73,12 +83,18 @@ BAD_LINES = [
     (f"[{GOOD}, {GOOD.replace('1', '2.5')}]", 1, r"not a whole number \(request 2\)"),
     ("[\n" + f"{GOOD},\n" * 600 + GOOD.replace("0", "null") + "]", 602, "'null'"),
     (f'{{"a": "]",\n"requests": [\n{GOOD},\n{{}}]}}', 4, "a request has no 'arrival_time'"),
-    (f'{{"a": [{GOOD}], "b": [{GOOD}]}}', 1, "more than one list of requests"),
     (f"[\n{GOOD},\n", 3, "not valid JSON"),
     ('{"start_times": [1, 2],\n"output_lens": [1,\n-1]}', 3, "is negative"),
     ('{"start_times": [1, 2],\n"output_lens": [1]}', 2, "arrays of the same length"),
     ('{"request_throughput": 3}', 1, "--save-detailed"),
-    ('{"start_times": [1], "output_lens": [1]}\n' * 2, 1, "save one run to a file"),
+    ('{"output_lens": [1], "model_id": "m"}\n' * 2, 1, "this vLLM result lacks start_times"),
+    ('{"backend": "sglang", "output_lens": [1]}', 1, "SGLang's .* saves no arrival times"),
+    (
+        '{"backend": "vllm", "total_output_tokens_retokenized": 1, "request_throughput": 1}',
+        1,
+        "SGL",
+    ),
+    ('{"start_times": [1],\n"output_lens": [1], "queue_times": []}', 2, "and 'queue_times' must"),
     ("[" * 200_000, 1, "nested too deeply"),
     (f'{GOOD}\n{{"a": ' + "[" * 200_000, 2, "nested too deeply"),
 ]
@@ -89,7 +105,7 @@ BAD_LINES = [
 )
 def test_a_bad_line_is_named(content, line, cause):
     with pytest.raises(TraceError, match=rf"^t\.csv, line {line}: .*{cause}"):
-        read_blocks(iter([content.encode()]), "t.csv", Options())
+        read(content)
 
 
 @pytest.mark.parametrize(
@@ -101,9 +117,18 @@ def test_a_bad_line_is_named(content, line, cause):
         ("[]", "there are no requests"),
         ("Timestamp,Response tokens\n1,0", "there are no requests but 1 failed"),
         ("arrived_at,num_decode_tokens\n-1e308,1\n1e308,1", "the times are further apart"),
-        (PACKED[:-3], "the gzip data is truncated"),
-        (PACKED[:-8] + bytes(8), "the gzip data is damaged"),
-        (PACKED + b"more", "the gzip data is damaged"),
+        (PACKED[:-3], "the compressed data is truncated"),
+        (lzma.compress(CSV.encode())[:-20], "the compressed data is truncated"),
+        (PACKED[:-8] + bytes(8), "the compressed data is damaged"),
+        (PACKED + b"and some more", "the compressed data is damaged"),
+        (b"BZh9" + bytes(99), "the compressed data is damaged"),
+        (gzip.compress(PACKED, mtime=0), "this is compressed twice"),
+        (b"PAR1" + bytes(99), "not a readable Parquet file"),
+        (
+            '{"start_times": [1], "output_lens": [1]}\n' * 2,
+            "this holds 2 runs; pick one with --run",
+        ),
+        (f'{{"a": [{GOOD}], "b": [{GOOD}]}}', "this holds 2 runs ('a', 'b')"),
         (b"PK\x03\x04", "this is a zip archive or a spreadsheet"),
     ],
 )
@@ -119,6 +144,10 @@ def test_a_missing_file_is_a_trace_error(tmp_path):
 def test_a_wrong_option_is_explained():
     assert "no column 'sent'; found 'arrival_time'" in message_for(CSV, time_column="sent")
     assert "cannot hold both" in message_for(CSV, time_column="num_tokens")
+    assert "no column 'in'" in message_for(CSV, prompt_column="in")
+    assert "there is no run 2: the file has only 1" in message_for(CSV, run=2)
+    arrays = '{"start_times": [1], "output_lens": [1], "in": 5}'
+    assert "and 'in' must be arrays" in message_for(arrays, prompt_column="in")
     with pytest.raises(ValueError, match="time_unit must be one of s, ms, us, ns, not 'h'"):
         read_trace("t.csv", time_unit="h")
 
@@ -141,9 +170,24 @@ def test_endless_input_is_refused(start, filling, cause, monkeypatch):
     assert cause in message_for(itertools.chain([start.encode()], itertools.repeat(block)))
 
 
-def test_a_gzip_bomb_is_refused_before_it_is_parsed():
-    bomb = PACKED + gzip.compress(b"0,1\n" * 2**18) * 100
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_bomb_is_refused_before_it_is_parsed(compress):
+    bomb = compress(CSV.encode()) + compress(b"x" * 2**20) * 100
     assert "unpack to more than the limit of 64 MiB" in message_for(bomb)
+
+
+@pytest.mark.parametrize("line", [1, 2])
+def test_the_first_line_of_json_lines_has_the_limit_of_the_others(line):
+    lines = [GOOD, GOOD, GOOD]
+    lines[line - 1] = GOOD.replace("{", '{"prompt": "' + "x" * 17 * 2**20 + '", ')
+    assert f"line {line}: the line is longer than the limit" in message_for("\n".join(lines))
+
+
+@pytest.mark.parametrize("row", [511, 512, 513])
+def test_only_the_last_row_can_be_a_total(row):
+    text = "task,arrival_time,num_tokens\n" + "chat,0,1\n" * (row - 1) + "sum,0,1\n"
+    assert len(read(text + "chat,0,1\n").num_tokens) == row + 1
+    assert "'sum' sums up the others" in message_for(text + "\n" * 600)
 
 
 def test_a_message_is_short_and_cannot_steer_the_terminal():
@@ -161,6 +205,9 @@ def test_a_message_is_short_and_cannot_steer_the_terminal():
         f'{{"requests": [\n{GOOD},\n{GOOD}]}}',
         f"{GOOD}\n{GOOD}\n",
         '{"start_times": [1, 2], "output_lens": [1, 0]}',
+        '{"start_times":[1],"output_lens":[1],"queue_times":[1],"ttfts":[1],"itls":[[1]]}',
+        '{"benchmarks":[{"requests":{"successful":[{"request_start_time":1,"output_tokens":1}]}}]}',
+        "arrival_time,num_tokens,prompt_tokens,first_token_time,latency\n0,1,1,,2\n0,1,1,1,2\n",
     ],
 )
 def test_a_damaged_file_raises_nothing_but_a_trace_error(sample):
@@ -171,7 +218,7 @@ def test_a_damaged_file_raises_nothing_but_a_trace_error(sample):
             at = draw.randrange(len(damaged))
             damaged[at : at + draw.randrange(4)] = draw.choices(b'\0\n\r "#,.:;[]{}-/09e\xff', k=1)
         try:
-            read_blocks(iter([bytes(damaged)]), "t.csv", Options())
+            read(bytes(damaged))
         except TraceError:
             refused += 1
     assert 0 < refused < 400

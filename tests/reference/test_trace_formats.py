@@ -1,9 +1,11 @@
 """Each format is recognised by its content, however the file was saved."""
 
+import bz2
 import codecs
 import csv
 import gzip
 import json
+import lzma
 
 import pytest
 
@@ -117,6 +119,12 @@ SAVED = {
     "Windows-1252": f"Données\n{CLEAN}".replace("1200", "1\u00a0200").encode("cp1252"),
     "two gzip members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
     "padded gzip": gzip.compress(CLEAN.encode("utf-16")) + bytes(99),
+    "bzip2": bz2.compress(CLEAN.encode(), compresslevel=1),
+    "xz": lzma.compress(CLEAN.encode(), preset=0),
+    "a stray byte in UTF-8 with a mark": table(HEADER + ",n", *REQUESTS[0])
+    .replace("\n1", ",\n1")
+    .encode("utf-8-sig")
+    + b",\x81",
     "indented JSON": json.dumps(RECORDS, indent=2),
     "JSON in UTF-16": json.dumps(RECORDS).upper().encode("utf-16"),
     "JSON under a comment": f"// Monday\n{json.dumps(RECORDS)}",
@@ -204,6 +212,19 @@ def test_no_row_is_lost_between_blocks(read, encoding):
     text = f"{HEADER},note\r\n" + "".join(f"{row},{row},€\r\n" for row in rows)
     packed = gzip.compress(text.encode(encoding), compresslevel=0)
     assert requests_of(read(packed)) == (list(rows), list(rows))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_block_that_ends_within_a_character_keeps_its_encoding(read, encoding, shift):
+    note = " " * shift + "\N{GRINNING FACE}" * 70_000
+    trace = read(f"{HEADER},note\n0,1\u202f200,{note}\n".encode(encoding))
+    assert list(trace.num_tokens) == [1200]
+
+
+def test_the_name_of_a_file_says_nothing_of_its_compression(tmp_path):
+    (tmp_path / "trace.xz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert requests_of(read_trace(tmp_path / "trace.xz")) == REQUESTS
 
 
 def test_the_csv_module_keeps_its_settings(read):

@@ -26,7 +26,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 _ANY_NOISE = 100.0
 _MARK_IN_CP1252 = codecs.BOM_UTF8.decode("cp1252")
 # The longest start of a block that ends between two characters, in each of those encodings.
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*(?=[\0-\x7f]{2})|")
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*(?=[\0-\x7f]{2})")
 
 _COMPRESSED = rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd"
 _NOT_TEXT = {
@@ -103,7 +103,8 @@ def decode(blocks: Iterator[bytes]) -> Iterator[str]:
     for magic, kind in _NOT_TEXT.items():
         if re.match(magic, head):
             raise Problem(f"this is {kind}; unpack it, or save it as CSV, JSON or JSON Lines")
-    sample = head if len(head) < BLOCK_BYTES else _WHOLE_CHARACTERS.findall(head)[0]
+    whole = _WHOLE_CHARACTERS.match(head) if len(head) == BLOCK_BYTES else None
+    sample = whole[0] if whole else head
     found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_ANY_NOISE)
     # A stray byte matters only in the columns that are read, and there it is reported.
     characters = codecs.getincrementaldecoder(found[0].encoding)(errors="replace")
