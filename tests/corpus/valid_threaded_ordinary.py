@@ -120,7 +120,7 @@ class RetriesWithJitter(WorkerBatcher):
 class CallersWaitForRoom(QueueBatcher):
     """The queue is bounded, and `submit` blocks while it is full."""
 
-    keeps_optional = "all"
+    keeps_optional = ("handler-error", "result-count", "after-close", "backlog")
 
     def prepare(self):
         super().prepare()

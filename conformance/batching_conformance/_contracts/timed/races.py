@@ -6,7 +6,6 @@ from itertools import product
 from batching_conformance._contracts.timed.case import Request, Run, Scenario
 from batching_conformance._contracts.timed.generate import arriving
 from batching_conformance._core.sampling import Sampler
-from batching_conformance._virtual.holds import Hold
 
 
 def _meeting(
@@ -34,6 +33,7 @@ _MEETINGS = (
     # The deadline and a caller that gives up.
     Scenario(3, 10, (Request(0, "a", cancel_at=10), Request(1, "b"), Request(30, "c"))),
 )
+_MOST_PAIRS = 4000
 _LATE_MEETINGS = (
     _meeting(3, [5], leave_at=5),
     _meeting(3, [0, 5], leave_at=5),
@@ -68,26 +68,30 @@ def claim(sampler: Sampler) -> str:
 def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
     """Each meeting begins in both ways: callers first, and the batcher's own threads first."""
     starts = [meeting._replace(lag_turns=lag) for meeting, lag in product(meetings, (0, 1))]
-    singles = []
+    to_pair = []
     for start in starts:
         yield start
-        if (points := _points(start, sampler)) is not None:
+        if (run := _with_points(start, sampler)) is not None:
             sampler.counts["scenarios"] += 1
-            schedules = [start._replace(holds=(point,)) for point in points]
-            singles.append(_at_most(sampler.by_effort(60, 600, 3000), schedules, 1, sampler))
-            yield from singles[-1]
-    for schedules in singles if sampler.effort == "thorough" else ():
-        pairs = [
-            single._replace(holds=(*single.holds, point))
-            for single in schedules
-            for point in _points(single, sampler) or ()
-        ]
-        yield from _at_most(4000, pairs, 2, sampler)
+            # A thread that spins has hundreds of points that are all alike, and is slow to trace.
+            share = 10 if run.was_nudged else 1
+            most = sampler.by_effort(120, 600, 3000) // share
+            singles = _at_most(most, [start._replace(holds=(p,)) for p in run.points], 1, sampler)
+            to_pair.append((singles, _MOST_PAIRS // share))
+            yield from singles
+    for singles, most in to_pair if sampler.effort == "thorough" else ():
+        pairs = []
+        for single in singles:
+            run = _with_points(single, sampler)
+            pairs += [
+                single._replace(holds=(*single.holds, p)) for p in (run.points if run else ())
+            ]
+        yield from _at_most(most, pairs, 2, sampler)
 
 
-def _points(scenario: Scenario, sampler: Sampler) -> tuple[Hold, ...] | None:
+def _with_points(scenario: Scenario, sampler: Sampler) -> Run | None:
     run = sampler.observe(scenario._replace(lists_points=True))
-    return run.points if isinstance(run, Run) and not run.refused else None
+    return run if isinstance(run, Run) and not run.refused else None
 
 
 def _at_most(most: int, schedules: list[Scenario], depth: int, sampler: Sampler) -> list[Scenario]:

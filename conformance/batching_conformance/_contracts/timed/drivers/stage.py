@@ -4,6 +4,7 @@ import gc
 import math
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
@@ -255,11 +256,11 @@ def in_virtual_time(
         return run._replace(needs_isolation=episode.used_shared_state or may_be_shared)
 
     with session_for(adapter) as session:
-        slack = 4 * len(scenario.requests)
-        run = play(slack)
+        largest_burst = max(Counter(request.at for request in scenario.requests).values())
+        run = play(4 * max(largest_burst, min(scenario.size, len(scenario.requests))))
         if run.was_nudged and any(
             mismatch.kind != "early" for mismatch in timing.mismatches(History(scenario, run))
         ):
             # It may have been busy, not polling. Lateness counts if it outlasts much more patience.
-            return play(10 * slack + 1500)
+            return play(40 * len(scenario.requests) + 1500)
         return run
