@@ -219,8 +219,14 @@ def test_a_bad_prompt_length_matters_only_where_prompts_count(read):
         simulate_trace(trace, Configuration(1, 1, kv_tokens=64))
 
 
-def test_a_duration_beside_dates_needs_a_unit(read):
-    trace = read("TIMESTAMP,GeneratedTokens,latency,ttft_ms\n2024-01-01 10:00,1,900,250\n")
+def test_a_column_of_prompt_texts_is_not_taken_for_their_lengths(read):
+    trace = read("arrival_time,num_tokens,input\n0,1,Hello\n")
+    assert (trace.prompt_tokens, trace.unreadable) == (None, {})
+
+
+@pytest.mark.parametrize(("name", "time"), [("TIMESTAMP", "2024-01-01 10:00"), ("TIMESTAMP_ms", 5)])
+def test_a_duration_needs_a_unit_unless_the_times_are_seconds(read, name, time):
+    trace = read(f"{name},GeneratedTokens,latency,ttft_ms\n{time},1,900,250\n")
     assert (list(trace.ttfts), trace.latencies) == ([0.25], None)
     assert "'latency' has no unit" in trace.unreadable["latencies"]
 

@@ -207,8 +207,9 @@ class Fitter:
 def _timed_requests(traffic: Traffic) -> list[tuple[int, float, float]]:
     """Return the place in the order of arrival, the TTFT and the latency of each that has both."""
     trace = traffic.trace
-    for reason in trace.unreadable.values():
-        raise TraceError(reason)
+    for name, reason in trace.unreadable.items():
+        if getattr(trace, name) is None:
+            raise TraceError(reason)
     if trace.ttfts is None or trace.latencies is None:
         raise PlanningError(
             "a recording needs the times of each request's first and last token, in "

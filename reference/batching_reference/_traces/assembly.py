@@ -30,26 +30,24 @@ def assemble(table: Table, options: Options, name: str) -> Trace:
     """Read the rows of ``table``. ``name`` goes into the reasons why a column is unreadable."""
     layout = table.layout
     reader = _read_rows(table, options)
+    unit: _Unit = "date" if reader.has_dates else layout.units["time"] or "s"
     columns: _Columns = {}
+    warnings = list(table.warnings)
+    if layout.unit_is_open and unit != "date":
+        layout, unit = _settle_unit(layout, reader.values_of("time"), warnings)
     unreadable = {}
-    for role in [role for role in layout.columns if role != "error"]:
+    for role, column in layout.columns.items():
         try:
-            columns[role] = reader.values_of(role)
-            if reader.has_dates and role in ("ttft", "latency") and not layout.units[role]:
-                del columns[role]
-                raise Problem(
-                    f"{quote(layout.columns[role])} has no unit; end its name in _s or _ms"
-                )
+            if role in ("ttft", "latency") and unit != "s" and not layout.units[role]:
+                raise Problem(f"{quote(column)} has no unit; end its name in _s or _ms")
+            if role != "error":
+                columns[role] = reader.values_of(role)
         except Problem as problem:
             if role not in _DETAILS or (role == "prompt" and options.prompt_column):
                 raise
             unreadable[_DETAILS[role]] = str(problem.in_file(name))
     failed_rows = _remove_failed(columns, table)
 
-    unit: _Unit = "date" if reader.has_dates else layout.units["time"] or "s"
-    warnings = list(table.warnings)
-    if layout.unit_is_open and unit != "date":
-        layout, unit = _settle_unit(layout, columns["time"], warnings)
     origin = "first" if unit == "date" else layout.origin
     arrivals = columns["time"]
     if "client_wait" in columns:
@@ -153,7 +151,7 @@ def _recorded(
         return _seconds(map(sub, ends, arrivals), unit)
     if duration in columns:
         waits = _seconds(map(sub, columns["time"], arrivals), unit)
-        durations = _seconds(columns[duration], layout.units[duration] or unit)
+        durations = _seconds(columns[duration], layout.units[duration] or "s")
         return array("d", map(sum, zip(waits, durations, strict=True)))
     return None
 

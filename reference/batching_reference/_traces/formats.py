@@ -31,6 +31,9 @@ VLLM = _Format("vLLM bench", "start_times", "output_lens", "s", zero_is_failure=
 AIPERF = _Format(
     "AIPerf", "metadata.request_start_ns", "metrics.output_sequence_length.value", "ns", mixes=False
 )
+SIM_CSV = _Format(
+    "LLMServingSim sim.csv", "arrival", "output", "ns", ("queuing_delay",), mixes=False
+)
 # The first format whose columns are all there wins.
 _FORMATS = [
     _Format("plain", "arrival_time", "num_tokens", "s", origin="zero"),
@@ -44,7 +47,7 @@ _FORMATS = [
     AIPERF,
     _Format("GuideLLM", "request_start_time", "output_tokens", "s", ("benchmarks",), mixes=False),
     _Format("Splitwise-sim", "arrival_timestamp", "token_size", "s", mixes=False),
-    _Format("LLMServingSim sim.csv", "arrival", "output", "ns", ("queuing_delay",), mixes=False),
+    SIM_CSV,
 ]
 
 # The columns that a file may have besides, whatever its format. The first that is there is read.
@@ -52,7 +55,7 @@ _DETAILS: dict[Role, list[str]] = {
     "prompt": [
         *("prompt_tokens", "ContextTokens", "num_prefill_tokens", "Request tokens", "input_length"),
         *("input_toks", "input_lens", "metrics.input_sequence_length.value", "prompt_size"),
-        *("input_tokens", "input"),
+        "input_tokens",
     ],
     "first_token": ["first_token_time", "first_token_ts"],
     "last_token": ["last_token_time", "last_token_ts"],
@@ -93,12 +96,14 @@ def recognise(names: Sequence[str], options: Options, line: int | None) -> Layou
     wanted = dict(_DETAILS) if options.wants_details else {}
     if _key(found.time) == _key(VLLM.time):
         wanted["client_wait"] = ["queue_times"]
+    if SIM_CSV.is_in(present) and options.wants_details:
+        wanted["prompt"] = ["input"]  # In other files, that is likely to be the prompt's text.
     if AIPERF.is_in(present):
         wanted["error"] = ["error", "error.message"]
     for role, usual in wanted.items():
         if spelled := [name for each in usual for name in names if _key(name) == _key(each)]:
             columns[role] = spelled[0]
-            units[role] = "ms" if spelled[0] in AIPERF_COLUMNS else _split_unit(spelled[0])[1]
+            units[role] = _detail_unit(spelled[0], found)
     if options.prompt_column:
         columns["prompt"] = _spelled_in(names, options.prompt_column, options.prompt_column, line)
 
@@ -129,6 +134,12 @@ def unrecognised(names: Sequence[str], options: Options, line: int | None) -> Pr
         f"{found}; name the columns with --time-column and --tokens-column",
         line,
     )
+
+
+def _detail_unit(name: str, found: _Format) -> TimeUnit | None:
+    if name in AIPERF_COLUMNS:
+        return "ms"
+    return _split_unit(name)[1] or (found.unit if found == SIM_CSV else None)
 
 
 def _known_format(present: set[str], options: Options) -> _Format | None:
