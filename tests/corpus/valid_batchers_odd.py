@@ -3,7 +3,7 @@
 import asyncio
 import threading
 
-from corpus import conforms, misjudged
+from corpus import conforms
 from corpus.batcher_bases import (
     SerialBatcher,
     TimerBatcher,
@@ -33,7 +33,6 @@ class EmitsFromThread(SerialBatcher):
         self.answer(batch, await (await asyncio.to_thread(self.emit, items_of(batch))))
 
 
-@misjudged("a job that stays in an executor is taken for a timer")
 @conforms
 class MetricsLoopInExecutor(TimerBatcher):
     """Parks a reporter in the default executor until the batcher closes."""

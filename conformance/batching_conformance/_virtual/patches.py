@@ -41,7 +41,7 @@ _real_start = threading.Thread.start
 POOL_STATE = ("_work_queue", "_idle_semaphore", "_threads", "_shutdown_lock")
 
 
-class Observer(Protocol):
+class Observer(real_waits.Witness, Protocol):
     """Who hears of what the patches see."""
 
     def adopt(self, thread: threading.Thread) -> Member: ...
@@ -49,8 +49,6 @@ class Observer(Protocol):
     def note_error(self, error: BaseException) -> None: ...
 
     def note_pool(self, pool: ThreadPoolExecutor) -> None: ...
-
-    def note_outside(self, what: str, is_certain: bool) -> None: ...
 
 
 class _VirtualClocks(Steering):
@@ -76,7 +74,7 @@ def patched(observer: Observer) -> Iterator[None]:
         (asyncio.BaseEventLoop, "call_at", _call_at),
         (ThreadPoolExecutor, "submit", partial(_submit, observer)),
         (asyncio.BaseEventLoop, "call_soon_threadsafe", partial(_call_soon_threadsafe, observer)),
-        *real_waits.watched(observer.note_outside),
+        *real_waits.watched(observer),
     ]
     with ExitStack() as stack:
         stack.enter_context(_REBINDER.applied())
@@ -197,7 +195,7 @@ def _select(
     # An event loop always watches one socket of its own, through which other threads wake it.
     has_sockets = len(selector.get_map()) > 1
     if has_sockets:
-        observer.note_outside(real_waits.WAITS_FOR_IO, False)
+        observer.note_outside(real_waits.WAITS_FOR_IO, is_certain=False)
     elif len(world.members) == 1:
         # Alone, nothing can wake it early, and there is nobody to let go first.
         if timeout == 0:
@@ -234,7 +232,7 @@ def _call_soon_threadsafe(
     observer: Observer, me: Member, real: Any, loop: Any, *args: Any, **kwargs: Any
 ) -> Any:
     if loop._thread_id is not None and loop._thread_id not in MEMBERS:
-        observer.note_outside("calls into an event loop that runs in real time", False)
+        observer.note_outside("calls into an event loop that runs in real time", is_certain=False)
     return real(loop, *args, **kwargs)
 
 
@@ -260,11 +258,11 @@ def entry_point(thread: threading.Thread) -> Any:
 
 
 def _loop_time() -> float:
-    """A short cut to what ``time.monotonic`` would say, since a loop asks at each turn."""
+    """Exact, unlike other readings, so that timers for one instant fire in one turn of the loop."""
     if (me := current()) is None:
         return time.monotonic()
     me.world.note_operation(me)
-    return me.world.clock.read() / 1e9
+    return me.world.clock.now_ns / 1e9
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:

@@ -1,8 +1,10 @@
 """Noticing the ways to wait that virtual time cannot follow: processes and real I/O.
 
-They still work, in real time. A run that used one is doubted only if its timing looks wrong.
+Most of them still work, in real time, and a run that used one is doubted only if its timing looks
+wrong. But a process that works beside the batcher can never be judged, so a case may start none.
 """
 
+import asyncio
 import multiprocessing.process
 import select
 import selectors
@@ -10,33 +12,45 @@ import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from batching_conformance._virtual.world import Member
 
-# It is told what the calling thread does, and whether that settles the matter.
-Note = Callable[[str, bool], None]
-WAITS_FOR_IO = "waits for real I/O"
+WAITS_FOR_IO, _STARTS_A_PROCESS = "waits for real I/O", "starts a process"
 
 
-def watched(note: Note) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
-    """Owners, their functions' names, and what to call in place of each."""
+class Witness(Protocol):
+    def note_outside(self, what: str, *, is_certain: bool) -> bool: ...
 
-    def watch(
+
+def watched(witness: Witness) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
+    """Owners, the names of their functions, and what to call in place of each."""
+
+    def doubt(
         what: str, is_due: Callable[..., object], me: Member, real: Any, *args: Any, **kwargs: Any
     ) -> Any:
         if is_due(*args, **kwargs):
-            # A pool or a queue of processes has threads of its own, which block for good.
-            note(what, isinstance(args[0], multiprocessing.process.BaseProcess))
+            witness.note_outside(what, is_certain=False)
         return real(*args, **kwargs)
 
-    starts, waits = partial(watch, "starts a process"), partial(watch, WAITS_FOR_IO)
-    yield multiprocessing.process.BaseProcess, "start", partial(starts, _always)
-    yield subprocess.Popen, "__init__", partial(starts, _always)
+    def refuse(me: Member, real: Any, *args: Any, **kwargs: Any) -> Any:
+        if witness.note_outside(_STARTS_A_PROCESS, is_certain=True):
+            raise RuntimeError("virtual time cannot follow a process")
+        return real(*args, **kwargs)
+
+    yield multiprocessing.process.BaseProcess, "start", refuse
+    yield asyncio.BaseEventLoop, "subprocess_exec", refuse
+    yield asyncio.BaseEventLoop, "subprocess_shell", refuse
+    yield subprocess.Popen, "__init__", partial(doubt, _STARTS_A_PROCESS, _always)
+    waits = partial(doubt, WAITS_FOR_IO)
     yield select, "select", partial(waits, lambda read, write, error, timeout=None: timeout != 0)
-    yield selectors.DefaultSelector, "register", partial(waits, _is_not_the_first)
     for name in ("accept", "recv", "recv_into", "recvfrom"):
         yield socket.socket, name, partial(waits, _is_blocking)
+    # An event loop waits far from the line that made it, so these are where to point.
+    yield asyncio.BaseEventLoop, "create_connection", partial(waits, _always)
+    yield selectors.DefaultSelector, "register", partial(waits, _is_not_the_first)
+    if hasattr(selectors, "PollSelector"):
+        yield selectors.PollSelector, "register", partial(waits, _always)
 
 
 def _always(*args: object, **kwargs: object) -> bool:

@@ -140,14 +140,16 @@ class Session:
         if episode is not None and id(pool) not in episode.pools:
             episode.pools[id(pool)] = episode.cleanup.enter_context(patches.pool_borrowed(pool))
 
-    def note_outside(self, what: str, is_certain: bool) -> None:
-        """Say that the calling thread does something that virtual time cannot follow."""
-        episode, me = self._episode, current()
-        if episode is None or episode.is_surely_outside or (episode.outside and not is_certain):
-            return
-        name = me.name if me else f"the thread {threading.current_thread().name!r}"
-        episode.outside = f"{name} {what}, at {own_line(sys._getframe())}"
-        episode.is_surely_outside = is_certain
+    def note_outside(self, what: str, *, is_certain: bool) -> bool:
+        """The calling thread does what virtual time cannot follow. False if no case is on."""
+        if (episode := self._episode) is None:
+            return False
+        if not episode.is_surely_outside and (is_certain or not episode.outside):
+            me = current()
+            name = me.name if me else f"the thread {threading.current_thread().name!r}"
+            episode.outside = f"{name} {what}, at {own_line(sys._getframe())}"
+            episode.is_surely_outside = is_certain
+        return True
 
     def on_stall(self) -> None:
         """The running thread blocks for real. It goes free, or else one that it may wait for."""

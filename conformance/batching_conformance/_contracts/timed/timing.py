@@ -15,7 +15,10 @@ def mismatches(history: History) -> Iterator[Mismatch]:
     for period in _busy_periods(history):
         for batch, mismatch in (*_first_mistimed(history, period), *_stalled(history, period)):
             has_a_past = history.arrivals[0] > 0 or history.scenario.has_cancellations
-            yield replace(mismatch, follows_a_batch=batch > 0, has_a_past=has_a_past)
+            # A wake-up that is lost in a race has nothing to do with the batch before.
+            is_lost = history.scenario.holds and history.emissions[batch].at >= history.run.left_at
+            follows_a_batch = batch > 0 and not is_lost
+            yield replace(mismatch, follows_a_batch=follows_a_batch, has_a_past=has_a_past)
 
 
 def _busy_periods(history: History) -> Iterator[list[int]]:

@@ -136,7 +136,7 @@ class Stage:
 
     def note_emit(self) -> None:
         if self.episode and current() is None and Session.active and self.phase != "over":
-            Session.active.note_outside("emits in real time", True)
+            Session.active.note_outside("emits in real time", is_certain=True)
 
     def note_error(self, error: BaseException) -> None:
         if self.side_error is None:
