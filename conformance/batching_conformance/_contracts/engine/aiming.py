@@ -1,7 +1,8 @@
 """Turning plain workloads into ones that are aimed at what an engine does with them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 
 from batching_conformance._contracts.engine.case import BLOCK, LAST_TOKEN, Request, Run, Workload
 from batching_conformance._contracts.engine.generate import Generator, conversation
@@ -10,23 +11,21 @@ from batching_conformance._core.sampling import Sampler
 from batching_conformance._text import plain_ids
 
 
-def with_aborts(generator: Generator, each: int) -> Generator:
-    """Each workload ``each`` times, with aborts in states that the engine was seen to reach."""
+def with_aborts(generator: Generator, each: int | None = None) -> Generator:
+    """Each workload with aborts, in ``each`` of the states that the engine reaches, or in all."""
 
     def generate(sampler: Sampler) -> Iterator[Workload]:
         [choices] = sampler.choices(1, "aborts")
+        tried: Counter[str] = Counter()
         for workload in generator(sampler):
             run = sampler.observe(workload)
             if not isinstance(run, Run) or run.failure or not run.can_abort:
                 yield workload
                 continue
             targets = _targets(run)
-            # Pre-emptions are rare, and are where engines go wrong. So they come first.
-            states = [state for state in targets if "pre-empted" in state]
-            states = [
-                states.pop(choices.below(len(states))) for _ in range(len(states[: each - 1]))
-            ]
-            states += [choices.pick(list(targets)) for _ in range(each - len(states))]
+            # The least tried first, so that a rare state such as pre-emption gets its share.
+            states = sorted(targets, key=lambda state: (tried[state], choices.below(100)))[:each]
+            tried.update(states)
             for state in states:
                 yield _aborted(workload, *choices.pick(targets[state]))
 
@@ -45,8 +44,8 @@ def _targets(run: Run) -> dict[str, list[tuple[int, list[str]]]]:
             if state is not None:
                 targets[state].append((now, [id]))
         live = [id for id, state in states.items() if state not in (None, "finished")]
-        victims = [id for id in live if states[id] == "pre-empted"]
-        running = [id for id in live if states[id] not in ("new", "waiting", "pre-empted")]
+        victims = [id for id in live if states[id] in ("pre-empted", "about to resume")]
+        running = [id for id in live if id not in victims and states[id] not in ("new", "waiting")]
         if victims and running:
             targets["all that run, while one is pre-empted"].append((now, running))
             targets["one that runs, while one is pre-empted"].append((now, running[:1]))
@@ -69,10 +68,13 @@ def _state(life: Life, now: int, reached: int, row: tuple[int, int] | None) -> s
         return "last token in flight"
     if now <= life.first_row_at:
         return "new" if now == life.request.add_at else "waiting"
-    # A request that only sits out a step looks the same, and is worth an abort too.
-    if row is None or row[0] < reached:
-        return "pre-empted"
-    return "in its prompt" if reached < len(life.request.prompt) else "decoding"
+    if row is None:
+        return "pre-empted"  # or it only sits out a step, which is worth an abort too
+    if row[0] < reached:
+        return "about to resume"
+    if reached < len(life.request.prompt):
+        return "in its prompt"
+    return "decoding" if now < life.completed_at else "before its last token"
 
 
 def _aborted(workload: Workload, step: int, ids: list[str]) -> Workload:
@@ -107,16 +109,20 @@ def with_follow_ups(generator: Generator) -> Generator:
     return generate
 
 
-def with_leak_check(generator: Generator, repeats: Sequence[int] = (1,)) -> Generator:
-    """The largest request leaves a block to spare, so a small leak shows only when repeated."""
+def with_leak_check(generator: Generator, *repeats: Sequence[int]) -> Generator:
+    """The largest request leaves a block to spare, so a small leak shows only when repeated.
+
+    The workloads take turns at ``repeats``. Each lists how often to repeat, for a case each.
+    """
 
     def generate(sampler: Sampler) -> Iterator[Workload]:
-        for turn, workload in enumerate(generator(sampler)):
-            times = repeats[turn % len(repeats)]
-            run = sampler.observe(workload) if times > 1 else None
-            if isinstance(run, Run) and not run.failure and run.stalled_at is None:
-                workload = _repeated(workload, times, period=len(run.steps) - 1)
-            yield workload._replace(leak_check=True)
+        for workload, counts in zip(generator(sampler), cycle(repeats or [[1]])):
+            checked = workload._replace(leak_check=True)
+            run = sampler.observe(workload) if max(counts) > 1 else None
+            if not isinstance(run, Run) or run.failure or run.stalled_at is not None:
+                yield checked
+                continue
+            yield from (_repeated(checked, times, period=len(run.steps) - 1) for times in counts)
 
     return generate
 

@@ -132,10 +132,12 @@ RULES = [
         generate=all_of(
             random_workloads("shared+budget?+ends?", "shared+tight+queue+budget?", PREEMPTING,
                              count=60),
+            with_follow_ups(with_aborts(sweeps.eventful)),
             with_follow_ups(random_workloads("budget?+ends?", PREEMPTING, count=24)),
             with_follow_ups(with_aborts(random_workloads(
                 "budget+shared?+tight?", PREEMPTING, PREEMPTING, count=27), each=4)),
             random_workloads("many+tight+shared+budget?+ends?+aborts", BUSY, count=12),
+            sweeps.thrashing,
             sweeps.long_requests,
         ),
     ),
@@ -166,7 +168,10 @@ RULES = [
             example([request("1111", 4), request("2222", 4, 0, 2)],
                     "a0-3 b0-3 | a4 | a5 | a6", cache=12),
         ],
-        generate=with_aborts(random_workloads(UNLIMITED, PREEMPTING, count=12), each=5),
+        generate=all_of(
+            with_aborts(sweeps.eventful),
+            with_aborts(random_workloads(UNLIMITED, PREEMPTING, count=10), each=4),
+        ),
     ),
     # It comes before progress, since a leak soon ends in a stall and is the better explanation.
     Rule(
@@ -181,12 +186,13 @@ RULES = [
                     "a0-4 | | | | b0 | b1 | b2 | | | c0-5 | c6", size=1, cache=12, leak_check=True),
         ],
         generate=all_of(
+            with_leak_check(with_aborts(sweeps.eventful), [1, 2], [2, 6], [3]),
             with_leak_check(random_workloads(
                 PREEMPTING, "tight+ends+shared?", "queue+ends?+budget?", count=18),
-                repeats=(1, 2, 1, 6)),
+                [1, 2], [6], [1, 3], [2]),
             with_leak_check(with_aborts(random_workloads(
-                PREEMPTING, "tight+budget+shared?", "queue+budget?", count=12), each=4),
-                repeats=(1, 3, 2, 1, 6)),
+                PREEMPTING, "tight+budget+shared?", "queue+budget?", count=9), each=4),
+                [1], [3], [2], [1], [6]),
             with_leak_check(random_workloads("many+tight+budget?+shared?+ends+aborts?", count=6)),
             sweeps.long_lives,
         ),
@@ -211,6 +217,7 @@ RULES = [
             sweeps.largest_requests,
             random_workloads("tight+budget+queue+shared?", count=12),
             with_aborts(random_workloads(PREEMPTING, count=8), each=4),
+            sweeps.long_queues,
         ),
     ),
     Rule(
@@ -227,7 +234,6 @@ RULES = [
         generate=all_of(
             random_workloads(UNLIMITED, "queue+shared+budget?", count=24),
             random_workloads("many+queue+aborts+odd-ids?", count=8),
-            sweeps.long_queues,
         ),
     ),
     Rule(

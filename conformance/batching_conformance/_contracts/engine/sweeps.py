@@ -95,6 +95,22 @@ def largest_requests(sampler: Sampler) -> Iterator[Workload]:
                 yield Workload(unlike([(prompt, size - prompt)] * 3), 3, budget, kv_tokens)
 
 
+def eventful(sampler: Sampler) -> Iterator[Workload]:
+    """Short workloads in which a request waits, a prompt is split, and the cache runs out."""
+    yield Workload(unlike([(4, 4), (7, 3), (1, 1)]), 2, BLOCK, 16)
+    if sampler.effort != "quick":
+        yield Workload(unlike([(4, 3), (4, 3), (4, 2)]), 3, None, 12)
+        twins = Request("a", (1,) * 5, 5), Request("b", (1,) * 5, 2), Request("c", (1,) * 9, 2)
+        yield Workload(twins, 2, 6, 16)
+
+
+def thrashing(sampler: Sampler) -> Iterator[Workload]:
+    """Each request grows to fill the cache, so the last are pre-empted again and again."""
+    for kv_tokens, count in sampler.by_effort([(16, 4)], [(16, 6), (28, 8)], [(16, 6), (64, 20)]):
+        lengths = ((1 + n % 2, kv_tokens - BLOCK - 2) for n in range(count))
+        yield Workload(unlike(lengths), count, None, kv_tokens)
+
+
 def ends_within_prompts(sampler: Sampler) -> Iterator[Workload]:
     """The model gives token 0 after a chunk of a prompt, where it ends nothing."""
     for chunk in range(1, sampler.by_effort(2, 5, 9)):
@@ -111,8 +127,8 @@ def long_requests(sampler: Sampler) -> Iterator[Workload]:
 
 
 def long_queues(sampler: Sampler) -> Iterator[Workload]:
-    count = sampler.by_effort(40, 270, 1100)
-    yield Workload(unlike((1 + n % 3, 1 + n % 2) for n in range(count)), 4)
+    count = sampler.by_effort(40, 1100, 4200)
+    yield Workload(unlike((1 + n % 3, 1 + n % 2) for n in range(count)), 16)
 
 
 def long_lives(sampler: Sampler) -> Iterator[Workload]:
