@@ -1,53 +1,14 @@
-import asyncio
-import datetime
-import time
-from contextlib import asynccontextmanager
-from time import monotonic, perf_counter
+"""The gate for asyncio batchers."""
 
 import pytest
 
-from batching_conformance import Unsupported, run_batcher
-from corpus import faulty_batchers_field as field
-from corpus import stuck_batchers
-from corpus.faulty_batchers_subtle import ClearsListAfterYielding
-from corpus.reference_batcher import adapter
-from gates import broken_rules, open_gate, verdict_of
-
-# The faulty batcher, its rule, the size limit, the trace, and the batch that shows the fault.
-FIELD_FAULTS = [
-    ("ChargesElapsedTimeAgain", "never-early", 4, [0, 3, 6], (7, ["a", "b", "c"])),
-    ("WaitsFromPreviousBatch", "deadline-reset", 2, [0, 12], (20, ["b"])),
-    ("ClearsWakeUpTooSoon", "full-batch", 1, [0, 0], (10, ["b"])),
-    ("EachReadWaitsTheWholeLimit", "never-late", 3, [0, 3], (13, ["a", "b"])),
-    ("AdmitsOneTooMany", "size-limit", 2, [0, 1, 2], (2, ["a", "b", "c"])),
-    ("FullBatchWaitsForTimer", "full-batch", 2, [0, 1], (10, ["a", "b"])),
-    ("SizeFlushLeavesTimerArmed", "deadline-reset", 2, [0, 1, 5], (10, ["c"])),
-    ("EachArrivalRestartsTimer", "never-late", 4, [0, 6, 12], (22, ["a", "b", "c"])),
-]
-
-
-@pytest.mark.parametrize(("name", "rule", "size", "arrivals", "wrong"), FIELD_FAULTS)
-def test_a_timing_fault_from_the_field(name, rule, size, arrivals, wrong):
-    run = run_batcher(getattr(field, name), size, 10, arrivals)
-    assert wrong in run.batches
-    assert run.violations
-    assert broken_rules(verdict_of("async", f"{field.__name__}:{name}"))[0] == rule
-
-
-@pytest.mark.parametrize(
-    ("name", "rule", "trace"),
-    [
-        (
-            "CancelledCallerStrandsOthers",
-            "cancellation",
-            {"arrivals": [0, 2, 30], "cancel": {0: 5}},
-        ),
-        ("StoppingDropsPartialBatch", "shutdown", {"arrivals": [0], "leave_at": 1}),
-    ],
+from batching_conformance import run_batcher
+from corpus.faulty_batchers_subtle import (
+    ChecksCancelledOneHopBeforeAnswering,
+    ClearsListAfterYielding,
 )
-def test_a_stranded_caller_from_the_field(name, rule, trace):
-    assert "hangs" in run_batcher(getattr(field, name), 3, 10, **trace).violations[0]
-    assert broken_rules(verdict_of("async", f"{field.__name__}:{name}")) == [rule]
+from corpus.stuck_batchers import DeadlocksInSubmit, DeadlocksOnExit
+from gates import broken_rules, open_gate, verdict_of
 
 
 def test_lag_lets_an_arrival_fall_inside_a_flush():
@@ -57,84 +18,45 @@ def test_lag_lets_an_arrival_fall_inside_a_flush():
     assert "Each event lags 2 turns" in raced.timeline
 
 
-def test_every_clock_moves_together_and_an_hour_costs_nothing():
-    class Reader:
-        clock = time.monotonic
-        static = staticmethod(time.monotonic)
-
-    def by_default(clock=time.perf_counter):
-        return clock()
-
-    def read():
-        loop_time, calendar = asyncio.get_running_loop().time(), datetime.datetime.now()
-        named = (
-            time.time(),
-            time.monotonic(),
-            monotonic(),
-            perf_counter(),
-            time.monotonic_ns() / 1e9,
-        )
-        return (
-            loop_time,
-            calendar.timestamp(),
-            Reader().clock(),
-            Reader.static(),
-            by_default(),
-            *named,
-        )
-
-    elapsed = []
-
-    @asynccontextmanager
-    async def reads_clocks(size, wait, emit):
-        async def submit(item):
-            before = read()
-            await asyncio.sleep(wait / 1000)
-            elapsed.extend(after - start for after, start in zip(read(), before, strict=True))
-            return (await emit([item]))[0]
-
-        yield submit
-
-    run = run_batcher(reads_clocks, 2, 3_600_000, [0])
-    assert run.batches == [(3_600_000, ["a"])]
-    assert elapsed == pytest.approx([3600] * 10, abs=1e-5)
-    assert type(time.monotonic) is type(monotonic) is type(Reader.clock) is type(len)
+def test_lag_lets_a_cancellation_fall_inside_an_answer():
+    trace = ChecksCancelledOneHopBeforeAnswering, 3, 10, [0, 2]
+    assert run_batcher(*trace, cancel={0: 10}).outcomes == ["gave up", "own result"]
+    assert run_batcher(*trace, cancel={0: 10}, lag_turns=1).outcomes == ["gave up", "hangs"]
 
 
-def test_a_finding_repeats_on_the_real_clock():
-    late = run_batcher(field.EachReadWaitsTheWholeLimit, 3, 10, [0, 3], real_time=True)
-    assert late.batches[0][0] > 12.9
-    assert late.violations
+def test_a_deadlock_is_a_violation():
+    assert run_batcher(DeadlocksInSubmit, 2, 10, [0]).outcomes == ["hangs"]
+    assert run_batcher(DeadlocksOnExit, 2, 10, [0]).violations == [
+        "shutdown: the adapter never finished leaving its context"
+    ]
 
 
-@pytest.mark.parametrize("name", ["UsesThreadingTimer", "UsesLongLivedThread", "SleepsInExecutor"])
-def test_a_batcher_that_keeps_time_on_a_thread_is_not_judged(name):
-    with open_gate("async", f"corpus.stuck_batchers:{name}") as gate:
-        assert gate.load_error.startswith("not supported")
-        assert all(gate.run(check).failed for check in gate.check_ids)
+def test_a_batcher_that_spins_without_awaiting_is_a_finding():
+    target = "corpus.stuck_batchers:SpinsWithoutAwaiting"
+    (finding,) = verdict_of("async", target, checks=["exactly-once"], timeout=0.5).findings
+    assert "hung" in finding.explanation
+    assert "stuck_batchers.py" in finding.details
 
 
-def test_run_batcher_refuses_a_thread_too():
-    with pytest.raises(Unsupported, match="thread"):
-        run_batcher(stuck_batchers.SleepsInExecutor, 2, 10, [0])
-
-
-@pytest.mark.parametrize("name", ["SpinsWithoutAwaiting", "DeadlocksInSubmit", "DeadlocksOnExit"])
-def test_a_batcher_that_spins_or_deadlocks_is_a_finding(name):
-    assert verdict_of("async", f"corpus.stuck_batchers:{name}", timeout=1).findings
+def test_a_broken_optional_rule_is_advice_until_it_is_required():
+    target = "corpus.faulty_batchers_errors:ErrorEndsWorker"
+    verdict = verdict_of("async", target)
+    assert (verdict.word, list(verdict.advice)) == ("conforms", ["handler-error"])
+    assert "the handler raised, but its caller hangs" in verdict.advice["handler-error"]
+    verdict = verdict_of("async", target, required=["handler-error"])
+    assert (verdict.word, broken_rules(verdict)) == ("fails", ["handler-error"])
+    assert "fail={0: 'raises'}" in verdict.findings[0].reproducer
 
 
 @pytest.mark.parametrize(
-    ("trace", "complaint"),
+    ("contract", "target", "flag"),
     [
-        ({"arrivals": []}, "there must be arrivals"),
-        ({"arrivals": [5, 0]}, "in order"),
-        ({"arrivals": [0], "ids": "ab"}, "equally long"),
-        ({"arrivals": [0], "cancel": {1: 5}}, "1 is not a whole number from 0 to 0"),
-        ({"arrivals": [0], "lag_turns": -1}, "-1 is not a whole number"),
-        ({"arrivals": [float("nan")]}, "not a usable time"),
+        ("async", "corpus.valid_threaded:answers_nobody", "--batching-threaded"),
+        ("threaded", "corpus.reference_batcher:adapter", "--batching-async"),
+        # Its constructor needs a running loop.
+        ("threaded", "corpus.valid_batchers:CallLater", "--batching-async"),
     ],
 )
-def test_a_bad_trace_is_refused(trace, complaint):
-    with pytest.raises(ValueError, match=complaint):
-        run_batcher(adapter, 2, 10, **trace)
+def test_an_adapter_that_is_given_to_the_wrong_flag_gets_a_hint(contract, target, flag):
+    with open_gate(contract, target) as gate:
+        assert gate.load_error.endswith(f"so use {flag}")

@@ -175,9 +175,9 @@ def test_a_deadlock_ends_at_the_limit_and_its_threads_are_ended():
     threads = threading.enumerate()
     with episode() as under_way:
         with pytest.raises(Stuck):
-            started(threading.Event().wait).join()
+            started(lambda: threading.Event().wait()).join()
         (line,) = under_way.waiting_threads()
-    assert line.startswith("thread wait waits at ")
+    assert line.startswith("thread <lambda> waits at test_virtual.py:")
     assert threading.enumerate() == threads
 
 

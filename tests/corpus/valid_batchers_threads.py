@@ -10,11 +10,11 @@ import queue
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from logging.handlers import QueueHandler, QueueListener
 
 from corpus import conforms
-from corpus.batcher_bases import items_of
+from corpus.batcher_bases import TimerBatcher, items_of
 from corpus.careful_bases import CarefulTimer, CarefulWorker, LoopThread, ThreadTimed
 from corpus.threaded_bases import WorkerBatcher
 
@@ -184,3 +184,64 @@ async def wraps_threaded_batcher(max_batch_size, max_wait_ms, emit):
 
 
 wraps_threaded_batcher.keeps_optional = "all"
+
+
+class TimedOffLoop(TimerBatcher):
+    """A subclass's `ring_later` has a thread call `ring` once the wait is over."""
+
+    def arm(self):
+        self.timer = alarm = self.loop.create_future()
+        self.ring_later(alarm)
+
+    def on_alarm(self, alarm):
+        if alarm is self.timer:
+            self.on_timer()
+
+    def ring(self, alarm):
+        with suppress(RuntimeError):  # The loop may have closed meanwhile.
+            self.loop.call_soon_threadsafe(self.on_alarm, alarm)
+
+
+@conforms
+class UsesThreadingTimer(TimedOffLoop):
+    """A timer that has become stale still rings, and is ignored."""
+
+    def ring_later(self, alarm):
+        thread = threading.Timer(self.wait_s, self.ring, [alarm])
+        thread.daemon = True
+        thread.start()
+        alarm.add_done_callback(lambda _: thread.cancel())
+
+
+@conforms
+class UsesLongLivedThread(TimedOffLoop):
+    """One thread serves every instance, so only the first use starts a thread."""
+
+    alarms = queue.SimpleQueue()
+    thread = None
+
+    def ring_later(self, alarm):
+        if UsesLongLivedThread.thread is None:
+            UsesLongLivedThread.thread = threading.Thread(target=self.keep_time, daemon=True)
+            UsesLongLivedThread.thread.start()
+        self.alarms.put((time.monotonic() + self.wait_s, self, alarm))
+
+    @classmethod
+    def keep_time(cls):
+        while True:
+            deadline, batcher, alarm = cls.alarms.get()
+            while not alarm.cancelled() and (left_s := deadline - time.monotonic()) > 0:
+                time.sleep(min(left_s, 0.01))
+            batcher.ring(alarm)
+
+
+@conforms
+class SleepsInExecutor(TimerBatcher):
+    """The deadline is a `time.sleep` in the default executor, which nothing can cut short."""
+
+    def arm(self):
+        self.timer = self.spawn(self.sleep_then_flush())
+
+    async def sleep_then_flush(self):
+        await self.loop.run_in_executor(None, time.sleep, self.wait_s)
+        self.on_timer()

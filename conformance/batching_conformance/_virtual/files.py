@@ -21,6 +21,10 @@ def is_own_file(file: str) -> bool:
     return file.startswith(_INSTALLED) or not file.startswith(_STANDARD)
 
 
+def has_own_line(frame: FrameType | None) -> bool:
+    return any(is_own_file(file) for file, _, _ in stack_of(frame))
+
+
 def own_line(frame: FrameType | None) -> str:
     """The innermost line of the implementation on a stack, or else the innermost of all."""
     stack = [one for one in stack_of(frame) if not one[0].startswith(KIT_FOLDER)]

@@ -3,6 +3,7 @@
 import _thread
 import logging
 import math
+import re
 import sys
 import threading
 from collections import Counter
@@ -13,9 +14,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from batching_conformance._core.collector import collector_paused
+from batching_conformance._text import one_line
 from batching_conformance._virtual import patches
 from batching_conformance._virtual.clock import EPOCH, Clock
-from batching_conformance._virtual.files import own_line
+from batching_conformance._virtual.files import has_own_line, own_line
 from batching_conformance._virtual.holds import Hold, Holder
 from batching_conformance._virtual.jobs import JobRunner, Jobs
 from batching_conformance._virtual.locks import Lock
@@ -46,7 +48,8 @@ class Episode:
     is_surely_outside: bool = False
     # Whether it used a thread, or waited for a lock, that is older than the case.
     used_shared_state: bool = False
-    has_left_threads: bool = False
+    # What the threads run that it left behind, with their names.
+    left: dict[object, str] = field(default_factory=dict)
     pools: dict[int, set[threading.Thread]] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
 
@@ -55,14 +58,12 @@ class Episode:
         self.holder.follow(self.world.main)
 
     def waiting_threads(self) -> list[str]:
-        """Where each thread of the case is now, with the batcher's own first."""
-        frames = sys._current_frames()
-        callers = [member for member in self.world.members if isinstance(member, JobRunner)]
-        own = [member for member in self.world.members if member in self.started]
-        return [
-            f"{member.name} waits at {own_line(frames.get(member.thread.ident or 0))}"
-            for member in (*own, *callers)
-        ]
+        """Where in the batcher's code each thread of the case is now, its own threads first."""
+        frames, members = sys._current_frames(), self.world.members
+        own = [member for member in members if member in self.started]
+        callers = [member for member in members if isinstance(member, JobRunner)]
+        places = ((m.name, frames.get(m.thread.ident or 0)) for m in (*own, *callers))
+        return [f"{name} waits at {own_line(at)}" for name, at in places if has_own_line(at)]
 
 
 class Session:
@@ -114,10 +115,8 @@ class Session:
             self._episode, self._is_between_cases = None, True
 
     def adopt(self, thread: threading.Thread) -> Member:
-        """A thread is named after what it runs, since its own name may hold a global count."""
         function = patches.entry_point(thread)
-        name = getattr(function, "__name__", "run")
-        name = f"thread {type(thread).__name__ if name == 'run' else name}"
+        name = f"thread {_stable_name(thread, function)}"
         if self._episode is None:
             name = f"module {name}"
         names = self._episode.names if self._episode else self._names
@@ -186,7 +185,7 @@ class Session:
         left = {member: episode.started[member] for member in alive if member not in doomed}
         self._cases_that_left.update(set(left.values()))
         self._leftovers |= left
-        episode.has_left_threads = any(not isinstance(m.thread, threading.Timer) for m in left)
+        episode.left = {left[m]: m.name for m in left if not isinstance(m.thread, threading.Timer)}
         for member, function in list(self._leftovers.items()):
             if member not in world.members:
                 del self._leftovers[member]
@@ -202,6 +201,15 @@ class Session:
             self._world.kill(members)
         finally:
             logger.disabled = was_disabled
+
+
+def _stable_name(thread: threading.Thread, function: object) -> str:
+    """Its own name without the counts in it, which earlier cases raise; or else what it runs."""
+    named = re.fullmatch(r"(\D+?)[-_ \d]*", thread.name)
+    if named and named[1] != "Thread":
+        return one_line(named[1])
+    name = getattr(function, "__name__", "run")
+    return type(thread).__name__ if name == "run" else name
 
 
 @contextmanager

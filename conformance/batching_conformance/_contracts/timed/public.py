@@ -21,7 +21,7 @@ from batching_conformance._text import describe
 
 _OPTIONAL = [rule.id for rule in RULES if rule.is_optional]
 _MOST_SCHEDULES = 10_000
-_TRY_ISOLATED = ". If that comes from a thread or lock made at import, pass isolated=True"
+_TRY_ISOLATED = "\nFor a batcher whose instances share a thread or a lock, pass isolated=True."
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,8 +98,7 @@ def run_batcher(
                 return _with_another_hold(scenario, player.play, require) or result
             return result
     except Unusable as error:
-        hint = "" if isolated or "real time" not in str(error) else _TRY_ISOLATED
-        raise Unsupported(f"{error}{hint}") from None
+        raise Unsupported(f"{error}{'' if isolated else _TRY_ISOLATED}") from None
 
 
 def _with_another_hold(

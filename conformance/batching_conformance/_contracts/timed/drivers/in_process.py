@@ -6,6 +6,7 @@ those that came with the import do not, and those that a run starts end with it.
 
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from types import ModuleType
@@ -14,7 +15,10 @@ from typing import Any
 from batching_conformance._core.abort import stack_of
 from batching_conformance._virtual.files import own_line
 from batching_conformance._virtual.patches import existing_locks_wrapped
-from batching_conformance._virtual.session import Session, virtual_time
+from batching_conformance._virtual.session import Episode, Session, virtual_time
+
+# For each adapter, by what they ran: the threads that its cases left behind, and in which session.
+_LEFT: dict[str, dict[object, tuple[str, Session]]] = defaultdict(dict)
 
 
 @contextmanager
@@ -26,6 +30,18 @@ def session_for(adapter: Any) -> Iterator[Session]:
         if home:
             session.doubt = _older_thread_in(home)
         yield session
+
+
+def missed_thread(adapter: Any, session: Session, episode: Episode) -> str | None:
+    """A thread that ended with an earlier session, which the batcher did not start again."""
+    left = _LEFT[repr(adapter)]
+    left.update({function: (name, session) for function, name in episode.left.items()})
+    for function in set(episode.started.values()).difference(episode.left):
+        left.pop(function, None)
+    for name, its_session in left.values():
+        if its_session is not session:
+            return f"the batcher may need {name}, which ended with an earlier run"
+    return None
 
 
 def _older_thread_in(home: ModuleType) -> str | None:
