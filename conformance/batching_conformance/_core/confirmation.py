@@ -72,7 +72,7 @@ class Trials(Generic[Case]):
             (tuple(recent), seen.case),
         ]
         checks = 3
-        if self.executor.contract.driver.is_heavy:
+        if self.executor.restarts_slowly:
             attempts, checks = attempts[-1:], 0
         for earlier, case in attempts:
             found = self.afresh(earlier, case)

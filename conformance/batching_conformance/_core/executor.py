@@ -1,5 +1,6 @@
 """Playing cases on one implementation, and counting what that costs."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ _CASE_COST = 40
 _RESTART_COST = 12_000
 _HEAVY_RESTART_COST = 500_000
 _HANG_COST = 80_000
+# The one exception. It changes how far a failure is shrunk, and never whether one is found.
+_SLOW_START_SECONDS = 2
 _FIRST_CHUNK, _LARGEST_CHUNK = 1000, 20_000
 
 
@@ -35,10 +38,20 @@ class Executor(Generic[Case]):
     def __init__(self, contract: Contract[Case], runner: Runner, timeout: float) -> None:
         self.contract, self.runner, self.timeout = contract, runner, timeout
         self.cost = 0
-        self._restart_cost = _HEAVY_RESTART_COST if contract.driver.is_heavy else _RESTART_COST
+        # How long the implementation took to start, once the gate has opened it.
+        self.start_seconds = math.inf
         self._under_way: _Chunk[Case] | None = None
         self._sent_at = self._busy_seconds = 0.0
         self._work_timed = 1
+
+    @property
+    def restarts_slowly(self) -> bool:
+        """A heavy driver's implementation may yet be light, and then gets its crashes shrunk."""
+        return self.contract.driver.is_heavy and self.start_seconds > _SLOW_START_SECONDS
+
+    @property
+    def _restart_cost(self) -> int:
+        return _HEAVY_RESTART_COST if self.restarts_slowly else _RESTART_COST
 
     def play(self, cases: Sequence[Case]) -> list[Any]:
         """One result a case, up to the first that ends the process. None is a result lost."""

@@ -20,6 +20,7 @@ from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scope import Scope
 from batching_conformance._core.search import Search, Tally
 from batching_conformance._core.subject import Subject
+from batching_conformance._real_time import monotonic
 
 # The one item of an implementation that could not be started.
 LOAD = "load"
@@ -65,6 +66,7 @@ class Gate(Generic[Case]):
 
     def open(self) -> None:
         """Start the implementation, and learn what applies to it. Raises `NotFound`."""
+        began = monotonic()
         try:
             self._executor.runner.start()
             if wire := self.subject.wire:
@@ -75,6 +77,7 @@ class Gate(Generic[Case]):
             raise
         except Unusable as error:
             self.load_error = str(error).strip()
+        self._executor.start_seconds = monotonic() - began
         self._set_up_search()
 
     def close(self) -> None:

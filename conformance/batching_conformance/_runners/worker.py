@@ -47,6 +47,8 @@ class Worker:
         self._child: Child | None = None
         self._resources = ExitStack()
         self._has_played = False
+        # More seconds for a worker's first cases. A heavy library may load only when it is used.
+        self._warm_up = conditions.start_timeout if driver.is_heavy else 0.0
         self._last_case = 0
 
     def start(self) -> None:
@@ -78,11 +80,12 @@ class Worker:
         self._child.write(pack(cases))
 
     def receive(self, patience: Sequence[float]) -> list[Any]:
-        seconds = max(patience)
-        if self._driver.is_heavy and not self._has_played:
-            # It may load its libraries only when it is first built.
-            seconds = max(seconds, self._conditions.start_timeout)
-        reply, self._has_played = self._read(seconds), True
+        began = monotonic()
+        reply = self._read(max(patience) + (0 if self._has_played else self._warm_up))
+        if not self._has_played and not isinstance(reply, Abort):
+            # Now that it is known, a hang in a later worker need not be waited for so long.
+            self._warm_up = min(self._warm_up, 4 * (monotonic() - began) + 1)
+        self._has_played = True
         if isinstance(reply, Unusable):
             self.reset()
             raise reply

@@ -151,7 +151,8 @@ def _stall(
         sentence = f"{id} comes when all is done and never finishes, but a new engine serves it"
         return Mismatch("cache leak", since, sentence, id)
     kind: Kind = "plain stall"
-    if workload.kv_tokens is not None and len(added) > 1:
+    has_run = any(life.first_row_at != NEVER for life in added)
+    if has_run and workload.kv_tokens is not None and len(added) > 1:
         kind = "stall under pressure"
     elif len(stuck) < len(added):
         kind = "stall after an end"

@@ -16,6 +16,10 @@ _CELL_WIDTH = 22
 _HEADER = ("step", "calls before it", "positions computed", "clients get (* last)")
 # Enough of a stall to show whether the engine is idle or goes round in circles.
 _STALLED_STEPS = 4
+_ADAPTER_HINT = (
+    "hint: adapter(model, max_batch_size, max_step_tokens, kv_tokens) must return an engine with "
+    "add() and step(); the last two arguments may be None"
+)
 
 
 def explain(found: Found) -> tuple[str, list[str]]:
@@ -27,6 +31,8 @@ def hint(found: Found, trial: Trial[Workload]) -> str:
     run = found.observed
     if not isinstance(run, Run) or run.lag:
         return ""
+    if not run.requests:
+        return _ADAPTER_HINT
     finished = [life for life in lives_in(run).values() if life.finished_at != NEVER]
     if finished and all(life.finished_at == life.completed_at + 1 for life in finished):
         return "hint: its results come one step late; if that is by design, set engine.lag = 1"
@@ -42,6 +48,8 @@ def timeline(
     if isinstance(run, Abort):
         where = f"It happened in step {run.step - 1}, or in the calls after it." if run.step else ""
         return list(filter(None, [limits, where]))
+    if not run.requests:
+        return [limits]
     lines = [limits + (", lag=1" if run.lag else "")]
     end = len(run.steps) if last is None else last + 1
     is_stalled = run.stalled_at is not None and (last is None or last >= run.stalled_at)

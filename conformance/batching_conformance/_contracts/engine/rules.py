@@ -71,8 +71,11 @@ RULES = [
             example([request("12", 2, 1)], "| a0-1 | a2"),
             example([request("1", 3), request("23", 1, 1)], "a0 | a1 b0-1 | a2"),
             example([request("1", 1, 0, 1)], "a0"),
+            example([request("1", 2, 0, 1)], "a0"),
+            example([request("1111", 2), request("2222", 2)], "a0-3 b0-3 | a4 | b0-4", cache=12),
         ],
         generate=all_of(
+            with_aborts(sweeps.eventful),
             random_workloads(ANYTHING, PREEMPTING, count=30),
             with_aborts(random_workloads(ANYTHING, PREEMPTING, count=18), each=4),
             random_workloads(BUSY, count=12),
