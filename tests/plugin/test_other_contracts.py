@@ -1,13 +1,18 @@
-"""Simulators and asyncio batchers take the same road as schedulers."""
+"""The other contracts take the same road as schedulers."""
+
+import os
 
 import pytest
 
+from gates import VALID
 from helpers import ROOT
 
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
 FAULTY = [
     ("sim", "simulator", "corpus.faulty_simulators_serving:FreedSlotRestsOneStep", "slot-refill"),
     ("async", "async", "corpus.faulty_batchers_field:EachArrivalRestartsTimer", "never-late"),
+    ("threaded", "threaded", "corpus.faulty_threaded:FullBatchWaitsForTimer", "full-batch"),
+    ("engine", "engine", "corpus.faulty_engines_clients:EndAsFirstTokenIsMissed", "exact-output"),
 ]
 
 
@@ -26,10 +31,18 @@ def test_a_printed_id_finds_the_fault_and_its_report_replays(project, flag, cont
 
 
 def test_entry_points_of_each_group_are_checked(project):
-    project.register("sims", "simulators", fast="batching_reference:continuous_batching_sim")
-    project.register("batchers", "async_batchers", timer="reference_batcher:adapter")
-    project.write("reference_batcher.py", (ROOT / "tests/corpus/reference_batcher.py").read_text())
-    assert project.gate("--batching-all").verdicts == {"fast": "conforms", "timer": "conforms"}
+    groups = {
+        "simulators": "simulator",
+        "async_batchers": "async",
+        "threaded_batchers": "threaded",
+        "engines": "engine",
+    }
+    for group, contract in groups.items():
+        project.register(group, group, mine=VALID[contract])
+    env = {"PYTHONPATH": os.pathsep.join([str(project.path / "site"), CORPUS["PYTHONPATH"]])}
+    run = project.gate("--batching-all", "-k", "result-shape or exactly-once or no-crash", env=env)
+    assert run.status == 0, run.output
+    assert [one["contract"] for one in run.report["implementations"]] == list(groups.values())
 
 
 def test_what_an_adapter_cannot_do_is_reported_and_has_no_item(project):

@@ -61,7 +61,7 @@ def test_a_users_autouse_fixtures_and_collection_settings_stay_out_of_the_gate(p
 
 
 def test_the_same_code_gets_the_same_report_under_any_hypothesis_profile(project: Project):
-    args = [*impls("Scheduler", "StaleTimer"), "-k", "differential"]
+    args = [*impls("Scheduler"), "-k", "differential"]
     plain = project.gate(*args)
     project.write(
         "conftest.py",

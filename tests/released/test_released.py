@@ -61,6 +61,7 @@ def test_the_cases_of_the_first_release_pass_on_the_references(project):
         "--batching-impl=batching_reference:BatchScheduler",
         "--batching-sim=batching_reference:continuous_batching_sim",
         "--batching-async=corpus.reference_batcher:adapter",
+        "--batching-in-process",  # A worker would start anew for each case.
         env=CORPUS,
     )
     assert (run.status, set(run.verdicts.values())) == (0, {"partial"}), run.output
