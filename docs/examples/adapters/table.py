@@ -1,9 +1,11 @@
-"""Gate the published batchers, and write their table into docs/asyncio.md.
+"""Gate the published batchers, and write their tables into docs/published-batchers.md.
 
-With --check, fail if the table there is out of date.
+The servers conflict with the libraries, so each group needs an environment of its own.
 """
 
+import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,49 +13,105 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from real_clock import NOT_ON_THE_REAL_CLOCK, TRACES
+
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parents[1] / "asyncio.md"
-PACKAGES = ("aiomisc", "streamz", "async-batcher", "batched")
-SEARCHES = ("exhaustive", "differential")
+PAGE = HERE.parents[1] / "published-batchers.md"
+SEARCHES = ("exhaustive", "differential", "races")
+
+# For each table, its columns: the adapter's name, its distribution and its kind.
+TABLES = {
+    "asyncio": [
+        ("aiomisc", "aiomisc", "async"),
+        ("streamz", "streamz", "async"),
+        ("async_batcher", "async-batcher", "async"),
+        ("batched", "batched", "async"),
+    ],
+    "threads": [
+        ("opentelemetry", "opentelemetry-sdk", "threaded"),
+        ("batched_threaded", "batched", "threaded"),
+        ("service_streamer", "service-streamer", "threaded"),
+        ("pubsub", "google-cloud-pubsub", "threaded"),
+    ],
+    "servers": [
+        ("mlserver", "mlserver", "async"),
+        ("bentoml", "bentoml", "async"),
+        ("litserve", "litserve", "threaded"),
+    ],
+}
+GROUPS = {"batchers": ["asyncio", "threads"], "servers": ["servers"]}
+# For all the others, the quick effort gives the same column as the default one.
+NEED_DEFAULT_EFFORT = {"bentoml"}
 
 
-def gate(package, accepted):
-    adapter = HERE / f"{package.replace('-', '_')}_adapter.py"
-    options = [f"--batching-async={adapter}:adapter", "--batching-report=report.json"]
-    options += [f"--batching-xfail={rule}" for rule in accepted]
+def gate(name, kind, effort):
+    command = [
+        *(sys.executable, "-m", "pytest", "-p", "pytest_batching.plugin", "--batching-only"),
+        f"--batching-{kind}={HERE / name}_adapter.py:adapter",
+        f"--batching-effort={effort}",
+        "--batching-require=all",
+        "--batching-report=report.json",
+    ]
+    # Some of these packages bring pytest plugins of their own.
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, "-m", "pytest", *options], cwd=folder, capture_output=True)
-        return json.loads(Path(folder, "report.json").read_text())["implementations"][0]
+        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        if run.returncode not in (0, 1):
+            sys.exit(f"{name}: pytest could not run the gate\n{run.stdout}{run.stderr}")
+        [report] = json.loads(Path(folder, "report.json").read_text("utf-8"))["implementations"]
+    if report["errors"]:
+        sys.exit("\n".join([f"{name}: the gate came to no verdict", *report["errors"]]))
+    return report
 
 
-def column(package):
-    """One difference can hide another, so accept those found until the rest holds."""
-    accepted = []
-    while (report := gate(package, accepted))["verdict"] == "fails":
-        if set(report["broken_rules"]) <= set(accepted):
-            sys.exit(f"{package}: {report['errors']}")
-        accepted += report["broken_rules"]
-    cells = {rule: "holds" for rule in report["checks"] if rule not in SEARCHES}
-    return (
-        cells
-        | dict.fromkeys(accepted, "**differs**")
-        | dict.fromkeys(report["not_applicable"], "n/a")
-    )
+def cell(report, rule):
+    if rule in report["broken_rules"]:
+        return "**differs**"
+    if rule in report["not_applicable"]:
+        return "n/a"
+    if report["checks"][rule] == "not run":
+        return "blocked"
+    # An item also fails for another rule's fault, and then it did not see all of its own cases.
+    is_whole = report["checks"][rule] == "passed" and rule not in report["limited_by"]
+    return "holds" if is_whole else "holds in part"
+
+
+def table(columns, is_quick):
+    reports = []
+    for name, _, kind in columns:
+        effort = "quick" if is_quick and name not in NEED_DEFAULT_EFFORT else "gate"
+        reports.append(gate(name, kind, effort))
+        listed = {*TRACES.get(name, ()), *NOT_ON_THE_REAL_CLOCK.get(name, ())}
+        if disputed := listed.symmetric_difference(reports[-1]["broken_rules"]):
+            print(f"{name}: real_clock.py disagrees on {', '.join(sorted(disputed))}")
+    # The report with the most checks has them in the gate's order.
+    fullest = max(reports, key=lambda report: len(report["checks"]))
+    rules = [
+        rule for rule in [*fullest["checks"], *fullest["not_applicable"]] if rule not in SEARCHES
+    ]
+    rows = [["Rule", *(f"{package} {version(package)}" for _, package, _ in columns)]]
+    rows += [["---"] * len(rows[0])]
+    rows += [[f"`{rule}`", *(cell(report, rule) for report in reports)] for rule in rules]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def main():
-    columns = {f"{package} {version(package)}": column(package) for package in PACKAGES}
-    rules = next(iter(columns.values()))
-    rows = [["Rule", *columns], ["---"] * (len(columns) + 1)]
-    rows += [[f"`{rule}`", *(cells[rule] for cells in columns.values())] for rule in rules]
-    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    old = PAGE.read_text(encoding="utf-8")
-    new = re.sub(r"(?<=<!-- table -->\n).*?(?=<!-- end -->)", table, old, flags=re.DOTALL)
-    print(table)
-    if "--check" not in sys.argv:
-        PAGE.write_text(new, encoding="utf-8")
-    elif new != old:
-        sys.exit(f"{PAGE.name} is out of date; run this without --check")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("group", choices=GROUPS, help="the dependency group that is installed")
+    parser.add_argument("--check", action="store_true", help="gate quickly, and write nothing")
+    arguments = parser.parse_args()
+    stale = []
+    for name in GROUPS[arguments.group]:
+        rows = table(TABLES[name], is_quick=arguments.check)
+        print(rows, flush=True)
+        old = PAGE.read_text(encoding="utf-8")
+        [written] = re.finditer(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", old)
+        if not arguments.check:
+            PAGE.write_text(old[: written.start()] + rows + old[written.end() :], encoding="utf-8")
+        elif rows != written[0]:
+            stale.append(name)
+    if stale:
+        sys.exit(f"{PAGE.name} is out of date ({', '.join(stale)}); run this without --check")
 
 
 if __name__ == "__main__":
