@@ -19,9 +19,9 @@ def test_lag_lets_an_arrival_fall_inside_a_flush():
 
 
 def test_lag_lets_a_cancellation_fall_inside_an_answer():
-    trace = ChecksCancelledOneHopBeforeAnswering, 3, 10, [0, 2]
-    assert run_batcher(*trace, cancel={0: 10}).outcomes == ["gave up", "own result"]
-    assert run_batcher(*trace, cancel={0: 10}, lag_turns=1).outcomes == ["gave up", "hangs"]
+    trace = ChecksCancelledOneHopBeforeAnswering, 3, 10, [0, 2, 60]
+    assert run_batcher(*trace, cancel={0: 10}).outcomes[:2] == ["gave up", "own result"]
+    assert run_batcher(*trace, cancel={0: 10}, lag_turns=1).outcomes[:2] == ["gave up", "hangs"]
 
 
 def test_a_deadlock_is_a_violation():
@@ -42,7 +42,7 @@ def test_a_broken_optional_rule_is_advice_until_it_is_required():
     target = "corpus.faulty_batchers_errors:ErrorEndsWorker"
     verdict = verdict_of("async", target)
     assert (verdict.word, list(verdict.advice)) == ("conforms", ["handler-error"])
-    assert "the handler raised, but its caller hangs" in verdict.advice["handler-error"]
+    assert verdict.advice["handler-error"].startswith("the handler raised at 10; b arrived at 11")
     verdict = verdict_of("async", target, required=["handler-error"])
     assert (verdict.word, broken_rules(verdict)) == ("fails", ["handler-error"])
     assert "fail={0: 'raises'}" in verdict.findings[0].reproducer

@@ -1,6 +1,7 @@
 """What virtual time cannot follow is never judged, and never green."""
 
 import inspect
+import queue
 import threading
 
 import pytest
@@ -77,6 +78,7 @@ def test_a_thread_that_the_import_started_needs_a_process_of_its_own(tmp_path, m
 def test_a_thread_that_an_earlier_run_started_needs_one_too(monkeypatch):
     adapter, threads = valid_batchers_threads.UsesLongLivedThread, threading.enumerate()
     monkeypatch.setattr(adapter, "thread", None)
+    monkeypatch.setattr(adapter, "alarms", queue.Queue())
     assert run_batcher(adapter, 2, 10, [0]).violations == []
     assert threading.enumerate() == threads
     with pytest.raises(Unsupported, match=r"(?s)may need thread keep_time.*isolated=True"):

@@ -16,13 +16,13 @@ class Lock:
     """Wraps a real lock, so it still works for a thread in real time, and after the run."""
 
     __slots__ = ("__weakref__", "_born", "_real", "_waiters")
-    # It goes up with each case, to tell the locks that cases share.
+    # It goes up with each case, to tell the batcher's locks that cases share.
     era = 0
 
     def __init__(self, real: Any = None) -> None:
         self._real: Any = real or _thread.allocate_lock()
         self._waiters: deque[Member] | None = None
-        self._born = Lock.era
+        self._born = None if real else Lock.era
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         me = current()
@@ -30,6 +30,8 @@ class Lock:
             return bool(self._real.acquire(blocking, timeout))
         if me.tracer is not None and blocking:
             me.tracer.before_lock(me)
+        if self._born != Lock.era and self._born is not None:
+            me.world.used_older_lock = True
         me.world.note_operation(me)
         if self._real.acquire(False):
             return True
@@ -66,7 +68,6 @@ class Lock:
             self._waiters = deque()
         waiters = self._waiters
         waiters.append(me)
-        me.world.waited_for_older_lock |= self._born != Lock.era
         try:
             me.world.wait(me, timeout)
         except BaseException:

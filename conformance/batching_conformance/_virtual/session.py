@@ -46,7 +46,7 @@ class Episode:
     # Something that virtual time cannot follow, and whether the case surely depended on it.
     outside: str | None = None
     is_surely_outside: bool = False
-    # Whether it used a thread, or waited for a lock, that is older than the case.
+    # Whether it used a thread or a lock that is older than the case.
     used_shared_state: bool = False
     # What the threads run that it left behind, with their names.
     left: dict[object, str] = field(default_factory=dict)
@@ -97,7 +97,7 @@ class Session:
         episode = self._episode = Episode(world, self.jobs, outside=self.doubt)
 
         older = set(world.members[1:])
-        Lock.era, world.waited_for_older_lock = Lock.era + 1, False
+        Lock.era, world.used_older_lock = Lock.era + 1, False
 
         def note_switch() -> None:
             on_switch()
@@ -175,7 +175,7 @@ class Session:
         world.limit_ns, world.on_switch = math.inf, tuple
         if episode.holder is not None:
             episode.holder.stop()
-        episode.used_shared_state |= world.waited_for_older_lock
+        episode.used_shared_state |= world.used_older_lock
         if len(world.members) == 1:
             return
         world.step_aside(world.main, world.held)  # Some threads have been told to end already.

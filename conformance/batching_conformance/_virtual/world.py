@@ -67,7 +67,7 @@ class World(Queues[Member]):
         self.tracer: Tracer | None = None
         self.on_switch: Callable[[], object] = tuple
         self.switches = 0
-        self.waited_for_older_lock = False
+        self.used_older_lock = False
         self._ended: Member | None = None
         self._is_stuck = False
 

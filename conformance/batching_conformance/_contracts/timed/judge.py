@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from batching_conformance._contracts.timed import backlog, timing
@@ -35,7 +36,18 @@ def judge(scenario: Scenario, run: Run | Abort) -> Iterator[Mismatch]:
     is_doubtful = run.outside and any(one.kind in _SIGNS_OF_WAITING for one in mismatches)
     if run.is_surely_outside or is_doubtful:
         raise Unusable(f"not supported: {run.outside}; virtual time cannot follow that")
-    yield from mismatches
+    yield from (_with_cause(run, one) for one in mismatches)
+
+
+def _with_cause(run: Run, mismatch: Mismatch) -> Mismatch:
+    """Advice is one line with no timeline, so the sentence has to tell of a failed handler."""
+    failed = next((emission for emission in run.emissions if emission.failure), None)
+    if failed is None or failed.failure is None:
+        return mismatch
+    cause = f"the handler {_FAILED[failed.failure]}"
+    if cause in mismatch.sentence:
+        return mismatch
+    return replace(mismatch, sentence=f"{cause} at {ms(failed.at)}; {mismatch.sentence}")
 
 
 def _mismatches(scenario: Scenario, run: Run) -> Iterator[Mismatch]:
@@ -78,6 +90,8 @@ def _deliveries(history: History) -> Iterator[Mismatch]:
         if request in history.batches_of or fate.kind in ("gave up", "rejected"):
             continue
         arrived = f"{history.name(request)} arrived at {ms(history.arrivals[request])}"
+        if history.arrivals[request] >= history.scenario.closing_time:
+            arrived += f", once closing had begun at {ms(history.scenario.closing_time)}"
         lost = f"{arrived}, but was never emitted"
         if not history.emissions and fate.kind == "wrong result":
             lost += " (does the handler call emit?)"
