@@ -71,14 +71,14 @@ class Outcomes(Generic[Case]):
         overlaps = check.overlaps if isinstance(check, Rule) else ()
         causes = {*tally.limited_by, *overlaps, tally.halted_by}
         limited_by = [rule for rule in faults if rule in causes and rule != check_id]
+        if check_id == self._first_search() and (blockers := self._blockers_of_most_rules()):
+            return Outcome(check_id, "failed", error=_TOO_LITTLE.format(", ".join(blockers)))
         if tally.halted_by or (limited_by and not tally.has_judged):
             return self._blocked(check_id, limited_by, faults)
         if not tally.cases and check_id == "trace":
             return Outcome(check_id, "failed", error=_NO_TRAFFIC)
         if check_id in self._accepted:
             return Outcome(check_id, "failed", error=_STALE.format(check_id), limited_by=limited_by)
-        if check_id == self._first_search() and (blockers := self._blockers_of_most_rules()):
-            return Outcome(check_id, "failed", error=_TOO_LITTLE.format(", ".join(blockers)))
         return Outcome(check_id, "passed", limited_by=limited_by, claim=tally.claim)
 
     def _blocked(

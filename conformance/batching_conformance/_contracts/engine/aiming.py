@@ -19,10 +19,10 @@ def with_aborts(generator: Generator, each: int | None = None) -> Generator:
         tried: Counter[str] = Counter()
         for workload in generator(sampler):
             run = sampler.observe(workload)
-            if not isinstance(run, Run) or run.failure or not run.can_abort:
+            can_aim = isinstance(run, Run) and run.can_abort and not run.failure
+            targets = _targets(run) if can_aim else {}
+            if not targets:
                 yield workload
-                continue
-            targets = _targets(run)
             # The least tried first, so that a rare state such as pre-emption gets its share.
             states = sorted(targets, key=lambda state: (tried[state], choices.below(100)))[:each]
             tried.update(states)
@@ -55,7 +55,7 @@ def _targets(run: Run) -> dict[str, list[tuple[int, list[str]]]]:
         if live:
             targets["one, twice over"].append((now, live[:1] * 2))
         reached.update((id, end) for id, (_, end) in rows.items())
-    return targets or {"new": [(run.requests[0].add_at, [run.requests[0].id])]}
+    return targets
 
 
 def _state(life: Life, now: int, reached: int, row: tuple[int, int] | None) -> str | None:
