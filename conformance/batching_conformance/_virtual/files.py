@@ -18,7 +18,11 @@ _INSTALLED = (os.path.join(_STANDARD, "site-packages"), _PATHS["purelib"], _PATH
 def is_own_file(file: str) -> bool:
     if file.startswith(("<", KIT_FOLDER)):
         return False
-    return file.startswith(_INSTALLED) or not file.startswith(_STANDARD)
+    return is_installed(file) or not file.startswith(_STANDARD)
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_INSTALLED)
 
 
 def has_own_line(frame: FrameType | None) -> bool:

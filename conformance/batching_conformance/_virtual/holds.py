@@ -3,13 +3,13 @@
 import linecache
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from batching_conformance._core.abort import KIT_FOLDER
-from batching_conformance._virtual.files import is_own_file
+from batching_conformance._virtual.files import is_installed, is_own_file
 from batching_conformance._virtual.world import Member, World
 
 # A thread's name, a file's name and a line.
@@ -36,15 +36,16 @@ class Held(NamedTuple):
     hold: Hold
     at_ns: int
     source: str
-    # What happened before the thread went on: for each other thread, the functions that it ran.
-    meanwhile: dict[str, list[CodeType]]
+    # The functions that each other thread ran before this one went on, as an ordered set.
+    meanwhile: dict[str, dict[str, None]]
 
 
 class Holder:
     """Traces the threads of one case, holds them where it is told to, and may list other points.
 
     A point is listed only if another thread could run there, since a hold would change nothing
-    otherwise. Only the points after the last hold are listed.
+    otherwise. Only the points after the last hold are listed. Of installed code, the lines count
+    only in folders that take a lock or run a thread: the rest is libraries that the batcher calls.
     """
 
     def __init__(self, world: World, holds: Sequence[Hold], lists_points: bool) -> None:
@@ -52,8 +53,19 @@ class Holder:
         self._visits: dict[_Place, int] = {}
         self._locks: dict[tuple[_Place, int], int] = {}
         self._holding: list[Held] = []
-        self.points: list[Hold] = []
+        self._files = {hold.file for hold in holds}
+        self._points: list[tuple[Hold, str]] = []
+        self._files_with_locks: set[str] = set()
         self.held: list[Held] = []
+
+    def points(self, thread_files: Iterable[str]) -> list[Hold]:
+        """``thread_files`` define the functions that the case's threads were started with."""
+        folders = set(map(os.path.dirname, (*self._files_with_locks, *thread_files)))
+        return [
+            point
+            for point, path in self._points
+            if not is_installed(path) or os.path.dirname(path) in folders
+        ]
 
     def follow(self, member: Member) -> None:
         """Trace the calling thread from now on, unless there is no need to yet."""
@@ -73,15 +85,20 @@ class Holder:
                 sys.settrace(before)
                 return None
             code = frame.f_code
-            # An import holds a real lock, on which another thread would block for good.
-            return on_line if is_own_file(code.co_filename) and code.co_name != "<module>" else None
+            if not _can_be_held_in(code):
+                return None
+            self._note_running(member, code)
+            return (
+                on_line if self._lists_points or _name_of(code.co_filename) in self._files else None
+            )
 
         member.tracer, before = self, sys.gettrace()
         sys.settrace(on_call)
         # It may be in the middle of its functions. The main thread's include the user's own test.
         frame = None if member is self._world.main else sys._getframe()
         while frame is not None:
-            frame.f_trace, frame = on_call(frame, "call", None), frame.f_back
+            frame.f_trace = on_line if _can_be_held_in(frame.f_code) else None
+            frame = frame.f_back
 
     def stop(self) -> None:
         """Each thread gets its earlier trace function back at its next call."""
@@ -99,15 +116,19 @@ class Holder:
         if frame is not None and frame.f_trace is not None:
             place = member.name, _name_of(frame.f_code.co_filename), frame.f_lineno
             visit = self._visits.get(place, 0)
+            self._files_with_locks.add(frame.f_code.co_filename)
             self._locks[place, visit] = lock = self._locks.get((place, visit), 0) + 1
             self._reach(member, (*place, visit, lock), frame)
 
     def _before_line(self, member: Member, frame: FrameType) -> None:
         place = member.name, _name_of(frame.f_code.co_filename), frame.f_lineno
         self._visits[place] = visit = self._visits.get(place, 0) + 1
-        for held in self._holding:
-            held.meanwhile.setdefault(member.name, []).append(frame.f_code)
+        self._note_running(member, frame.f_code)
         self._reach(member, (*place, visit, 0), frame)
+
+    def _note_running(self, member: Member, code: CodeType) -> None:
+        for held in self._holding:
+            held.meanwhile.setdefault(member.name, {})[code.co_name] = None
 
     def _reach(
         self, member: Member, point: tuple[str, str, int, int, int], frame: FrameType
@@ -115,7 +136,7 @@ class Holder:
         if point in self._due:
             self._hold(member, Hold(*point), frame.f_code.co_filename)
         elif self._lists_points and not self._due and self._world.has_company():
-            self.points.append(Hold(*point))
+            self._points.append((Hold(*point), frame.f_code.co_filename))
 
     def _hold(self, member: Member, point: Hold, path: str) -> None:
         self._due.remove(point)
@@ -129,6 +150,11 @@ class Holder:
             self._holding.remove(held)
         if not (self._due or self._holding or self._lists_points):
             self.stop()  # Tracing is slow, and nothing is left to trace for.
+
+
+def _can_be_held_in(code: CodeType) -> bool:
+    # An import holds a real lock, on which another thread would block for good.
+    return is_own_file(code.co_filename) and code.co_name != "<module>"
 
 
 # Without its folder, so that a hold means the same on another machine.

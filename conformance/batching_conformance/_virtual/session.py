@@ -57,6 +57,10 @@ class Episode:
         self.world.tracer = self.holder = Holder(self.world, holds, lists_points)
         self.holder.follow(self.world.main)
 
+    def points(self) -> list[Hold]:
+        files = (getattr(code, "co_filename", "") for code in self.started.values())
+        return self.holder.points(files) if self.holder else []
+
     def waiting_threads(self) -> list[str]:
         """Where in the batcher's code each thread of the case is now, its own threads first."""
         frames, members = sys._current_frames(), self.world.members

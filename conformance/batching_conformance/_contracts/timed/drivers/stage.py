@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
-from types import CodeType
 from typing import Any
 
 from batching_conformance._adapter import Unsupported
@@ -182,7 +181,7 @@ class Stage:
             outside=episode.outside,
             is_surely_outside=episode.is_surely_outside,
             held=tuple(line for held in holder.held for line in self._told(held)) if holder else (),
-            points=tuple(holder.points) if holder else (),
+            points=tuple(episode.points()),
         )
 
     def _told(self, held: Held) -> Iterable[str]:
@@ -219,8 +218,8 @@ def _is_the_handlers(error: BaseException) -> bool:
     return isinstance(error, HandlerError)
 
 
-def _listed(functions: list[CodeType]) -> str:
-    names = [f"{name}()" for name in dict.fromkeys(code.co_name for code in functions)]
+def _listed(functions: Iterable[str]) -> str:
+    names = [f"{name}()" for name in functions]
     names = [name for name in names if not name.startswith("<")] or names
     return ", ".join(names if len(names) <= 5 else [*names[:2], "...", *names[-2:]])
 
