@@ -85,9 +85,11 @@ class Holder:
                 sys.settrace(before)
                 return None
             code = frame.f_code
-            if not _can_be_held_in(code):
+            # An import holds a real lock, on which another thread would block for good.
+            if not is_own_file(code.co_filename) or code.co_name == "<module>":
                 return None
-            self._note_running(member, code)
+            if self._holding:
+                self._note_running(member, code)
             return (
                 on_line if self._lists_points or _name_of(code.co_filename) in self._files else None
             )
@@ -97,7 +99,8 @@ class Holder:
         # It may be in the middle of its functions. The main thread's include the user's own test.
         frame = None if member is self._world.main else sys._getframe()
         while frame is not None:
-            frame.f_trace = on_line if _can_be_held_in(frame.f_code) else None
+            is_own = is_own_file(frame.f_code.co_filename) and frame.f_code.co_name != "<module>"
+            frame.f_trace = on_line if is_own else None
             frame = frame.f_back
 
     def stop(self) -> None:
@@ -123,7 +126,8 @@ class Holder:
     def _before_line(self, member: Member, frame: FrameType) -> None:
         place = member.name, _name_of(frame.f_code.co_filename), frame.f_lineno
         self._visits[place] = visit = self._visits.get(place, 0) + 1
-        self._note_running(member, frame.f_code)
+        if self._holding:
+            self._note_running(member, frame.f_code)
         self._reach(member, (*place, visit, 0), frame)
 
     def _note_running(self, member: Member, code: CodeType) -> None:
@@ -150,11 +154,6 @@ class Holder:
             self._holding.remove(held)
         if not (self._due or self._holding or self._lists_points):
             self.stop()  # Tracing is slow, and nothing is left to trace for.
-
-
-def _can_be_held_in(code: CodeType) -> bool:
-    # An import holds a real lock, on which another thread would block for good.
-    return is_own_file(code.co_filename) and code.co_name != "<module>"
 
 
 # Without its folder, so that a hold means the same on another machine.

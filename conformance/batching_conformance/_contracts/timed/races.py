@@ -76,7 +76,9 @@ def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[
             # A thread that spins has hundreds of points that are all alike, and is slow to trace.
             share = 10 if run.was_nudged else 1
             most = sampler.by_effort(120, 600, 3000) // share
-            singles = _at_most(most, [start._replace(holds=(p,)) for p in run.points], 1, sampler)
+            # Last first: of the holds that show a race, the last is just before the harm is done.
+            singles = [start._replace(holds=(point,)) for point in reversed(run.points)]
+            singles = _at_most(most, singles, 1, sampler)
             to_pair.append((singles, _MOST_PAIRS // share))
             yield from singles
     for singles, most in to_pair if sampler.effort == "thorough" else ():
