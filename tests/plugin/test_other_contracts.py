@@ -27,7 +27,9 @@ def test_a_printed_id_finds_the_fault_and_its_report_replays(project, flag, cont
         [rule],
     )
     replayed = project.gate("--batching-replay=a.json", env=CORPUS)
-    assert replayed.only["failures"] == found.only["failures"]
+    (before,), (after,) = found.only["failures"], replayed.only["failures"]
+    # A hint takes further cases, which a replay does not play.
+    assert after | {"details": ""} == before | {"details": ""}
 
 
 def test_entry_points_of_each_group_are_checked(project):
