@@ -1,0 +1,25 @@
+"""AsyncBatcher keeps every rule, the optional ones too, with each of its options."""
+
+import pytest
+
+import gates
+from batching_conformance._contracts.timed.rules import RULES
+
+ADAPTERS = ["adapter", "one_at_a_time", "two_at_a_time", "bounded", "on_threads", "all_options"]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "effort"),
+    [
+        ("all_options", "quick"),
+        *(pytest.param(name, "gate", marks=pytest.mark.whole_corpus) for name in ADAPTERS),
+    ],
+)
+def test_every_rule_holds_in_full(adapter, effort):
+    rules = [rule.id for rule in RULES]
+    verdict = gates.verdict_of(
+        "async", f"corpus.reference_batcher:{adapter}", effort, required=rules
+    )
+    assert verdict.word == "conforms", (verdict.findings, verdict.errors)
+    assert {verdict.statuses[rule] for rule in rules} == {"passed"}
+    assert not verdict.limited_by
