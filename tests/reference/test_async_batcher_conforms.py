@@ -11,7 +11,7 @@ ADAPTERS = ["adapter", "one_at_a_time", "two_at_a_time", "bounded", "on_threads"
 @pytest.mark.parametrize(
     ("adapter", "effort"),
     [
-        ("all_options", "quick"),
+        ("one_at_a_time", "quick"),
         *(pytest.param(name, "gate", marks=pytest.mark.whole_corpus) for name in ADAPTERS),
     ],
 )
