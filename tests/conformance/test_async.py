@@ -46,6 +46,7 @@ def test_a_broken_optional_rule_is_advice_until_it_is_required():
     verdict = verdict_of("async", target, required=["handler-error"])
     assert (verdict.word, broken_rules(verdict)) == ("fails", ["handler-error"])
     assert "fail={0: 'raises'}" in verdict.findings[0].reproducer
+    assert "isolated" not in verdict.findings[0].reproducer
 
 
 @pytest.mark.parametrize(

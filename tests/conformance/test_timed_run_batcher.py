@@ -183,7 +183,7 @@ def test_limits_that_the_adapter_refuses_are_unsupported():
         ({"arrivals": [0], "fail": {0: "hangs"}}, "fail maps a call's index to one of"),
         ({"arrivals": [0], "require": ["fifo"]}, "'fifo' is not one of handler-error, "),
         ({"arrivals": [0], "holds": [("caller a",)]}, "a hold is a thread, a file"),
-        ({"arrivals": [0], "isolated": True, "real_time": True}, "do not go with real_time"),
+        ({"arrivals": [0], "holds": [("a", "b.py", 1)], "real_time": True}, "only in virtual time"),
     ],
 )
 def test_a_bad_trace_is_refused(trace, complaint):

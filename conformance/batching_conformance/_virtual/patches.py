@@ -76,6 +76,8 @@ def patched(observer: Observer) -> Iterator[None]:
         (asyncio.BaseEventLoop, "call_soon_threadsafe", partial(_call_soon_threadsafe, observer)),
         *real_waits.watched(observer),
     ]
+    if hasattr(selectors, "PollSelector"):
+        methods.append((selectors.PollSelector, "select", partial(_poll, observer)))
     with ExitStack() as stack:
         stack.enter_context(_REBINDER.applied())
         stack.enter_context(_VirtualClocks().in_charge())
@@ -125,11 +127,17 @@ def existing_locks_wrapped(module: ModuleType) -> Iterator[None]:
                 if type(value) is _thread.LockType:
                     wrapper = wrappers.setdefault(id(value), Lock(value))
                 elif type(value) is _thread.RLock:
-                    wrapper = wrappers.setdefault(id(value), _PythonRLock())
+                    wrapper = wrappers.setdefault(id(value), _reentrant_lock())
                 else:
                     continue
                 stack.enter_context(_replaced(owner, name, wrapper))
         yield
+
+
+def _reentrant_lock() -> object:
+    lock = _PythonRLock()
+    lock._block = Lock(_thread.allocate_lock())  # as a wrapper, it counts as no case's own
+    return lock
 
 
 def _is_own_object(value: object) -> bool:
@@ -183,9 +191,11 @@ def _join(me: Member, real: Any, thread: threading.Thread, timeout: float | None
         return
     other.joiners.append(me)
     try:
-        me.world.wait(me, timeout and max(timeout, 0))
+        has_ended = me.world.wait(me, timeout and max(timeout, 0))
     finally:
         other.joiners.remove(me)
+    if has_ended:
+        real(thread)
 
 
 def _select(
@@ -213,6 +223,15 @@ def _select(
     else:
         world.note_operation(me)
     return real(selector, 0)
+
+
+def _poll(
+    observer: Observer, me: Member, real: Any, selector: Any, timeout: float | None = None
+) -> Any:
+    """A server's thread or a ThreadPool's idles here. The main thread waits for a subprocess."""
+    if me is me.world.main:
+        return real(selector, timeout)
+    return _select(observer, me, real, selector, timeout)
 
 
 def _call_at(me: Member, real: Any, loop: Any, when: float, *args: Any, **kwargs: Any) -> Any:

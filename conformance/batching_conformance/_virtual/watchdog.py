@@ -26,7 +26,7 @@ def watching(world: World, on_stall: Callable[[], None]) -> Iterator[None]:
         while not stop.acquire(timeout=_TICK_SECONDS):
             before = switches, cpu_seconds
             switches, cpu_seconds = world.switches, time.process_time()
-            is_idle = switches == before[0] and cpu_seconds - before[1] < _TICK_SECONDS / 20
+            is_idle = switches == before[0] and cpu_seconds - before[1] < _TICK_SECONDS / 100
             ticks = ticks + 1 if is_idle else 0
             if ticks >= _STALL_TICKS and not _is_in_debugger(world):
                 ticks = 0

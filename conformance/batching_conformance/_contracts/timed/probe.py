@@ -9,6 +9,7 @@ from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.rules import RULES
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._core.contract import Applicability
+from batching_conformance._core.rules import Setting
 
 # One batch leaves by size, and one by time.
 BOTH_WAYS = Scenario(2, 10, arriving([0, 1, 20]))
@@ -16,6 +17,10 @@ _EDGES = {
     "a size of 1": Scenario(1, 10, arriving([0])),
     "a wait of 0": Scenario(2, 0, arriving([0])),
 }
+_TOO_MANY_THREADS = Setting[Scenario](
+    "more blocked callers than a process is sure to have threads for",
+    lambda scenario: len(scenario.requests) > 2000,
+)
 _ASYNC_SHAPE = """\
     @contextlib.asynccontextmanager
     async def adapter(max_batch_size, max_wait_ms, emit):
@@ -46,6 +51,7 @@ def probe(play: Callable[[Scenario], Any], *, threaded: bool) -> Applicability:
         return Applicability(not_applicable, answers, notes)
     if not run.can_cancel:
         not_applicable["cancellation"] = "submit blocks, so no caller can give up"
+        return Applicability(not_applicable, [_TOO_MANY_THREADS], notes)
     return Applicability(not_applicable, notes=notes)
 
 

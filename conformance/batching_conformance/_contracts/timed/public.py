@@ -88,11 +88,11 @@ def run_batcher(
     for rule in require:
         optional = ", ".join(_OPTIONAL)
         validation.require(rule in _OPTIONAL, f"{describe(rule)} is not one of {optional}")
-    validation.require(
-        not (real_time and (holds or isolated)), "holds and isolated do not go with real_time"
-    )
+    validation.require(not (real_time and holds), "a thread can be held only in virtual time")
     try:
-        with contextlib.closing(Player(adapter, threaded, real_time, isolated)) as player:
+        with contextlib.closing(
+            Player(adapter, threaded, real_time, isolated and not real_time)
+        ) as player:
             result = _judged(scenario, player.play, require)
             if scenario.holds and not result.violations:
                 return _with_another_hold(scenario, player.play, require) or result

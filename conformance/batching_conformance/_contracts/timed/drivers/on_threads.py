@@ -60,6 +60,8 @@ class _ThreadStage(Stage):
             error, is_stuck = stuck, True
             self.note_waiting_threads(is_stuck=True)
         except BaseException as raised:
+            if self.episode and current() is None:
+                raise  # An interruption, such as Ctrl-C, has ended virtual time.
             error = raised
         if self.phase == "leaving" and not is_stuck:
             self.end_leaving()
