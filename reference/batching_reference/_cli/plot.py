@@ -34,7 +34,7 @@ _AXIS_NAMES = {
 _LOOKS = {"continuous": ("#0072B2", "o-"), "static": ("#D55E00", "s--")}
 _TARGET_COLOUR = "#B2182B"
 _ANSWER_COLOUR = "#009E73"
-_AROUND_THE_ANSWER = (1 / 3, 1 / 2, 3 / 4, 1, 3 / 2, 2, 3)
+_AROUND_THE_ANSWER = (0.35, 0.5, 0.7, 1, 1.4, 2, 2.8)
 _LOG_SCALE_RATIO = 30
 _MAX_TICKS = 8
 _MAX_TITLE_NAME = 70
@@ -145,8 +145,12 @@ def _panels(findings: Findings) -> list[_Panel]:
         _Panel("Throughput (tokens/s)", lambda run: run.result["throughput_tps"]),
         _Panel("Slot utilisation (%)", lambda run: 100 * run.slot_utilisation),
     ]
-    if findings.runs[0].configuration.models_engine:
-        panels += [_Panel("Pre-emptions", attrgetter("preemptions")), time_panel("tpot.p99")]
+    configuration = findings.runs[0].configuration
+    if configuration.models_engine:
+        crowding = _Panel("Mean batch size", attrgetter("mean_batch_size"))
+        if configuration.kv_tokens:
+            crowding = _Panel("Pre-emptions", attrgetter("preemptions"))
+        panels += [crowding, time_panel("tpot.p99")]
     panels += map(time_panel, findings.targets)
     return list({panel.title: panel for panel in panels}.values())
 

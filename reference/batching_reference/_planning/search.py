@@ -22,10 +22,10 @@ Targets = Mapping[str, float]
 
 MIN_SEARCHED_RATE = 0.001
 
-# Every count is tried up to 128, and on from there until five million requests have been played.
+# Every count is tried up to 128, and on from there until two million requests have been played.
 # Later counts are 5% apart.
 _ALWAYS_TRIED = 128
-_REQUESTS_TO_PLAY = 5_000_000
+_REQUESTS_TO_PLAY = 2_000_000
 _LATER_STRIDE = 1.05
 # For each pass: the ratio of one rate to the next, and how far above the last answer it starts.
 _RATE_PASSES = ((2.0, math.inf), (1.05, 2.0), (1.005, 1.1))
@@ -84,14 +84,14 @@ class Search:
 
     def run(self) -> Forecast:
         """Return the best run that meets the targets, or else the one at the end of the search."""
-        if self._vary == "rate":
-            return self._highest_rate() or self._forecast(self._with(MIN_SEARCHED_RATE))
-        limit = self._saturation()
-        last = self._forecast(self._with(limit))
-        # There each request has a replica to itself, and no sharing can do better than that.
-        if self._vary == "replicas" and not meets(last, self._targets):
-            return last
-        return self._smallest_count(limit) or last
+        # With a replica to itself, each request is as fast as it can be.
+        alone = self._forecast(replace(self._configuration, replicas=len(self._traffic)))
+        is_rate = self._vary == "rate"
+        end = MIN_SEARCHED_RATE if is_rate else self._saturation()
+        found = None
+        if meets(alone, self._targets):
+            found = self._highest_rate() if is_rate else self._smallest_count(int(end))
+        return found or self._forecast(self._with(end))
 
     def _saturation(self) -> int:
         """Return a count beyond which nothing changes, because no request waits for more."""
