@@ -7,6 +7,7 @@ import datetime
 import queue
 import select
 import selectors
+import signal
 import socket
 import subprocess
 import sys
@@ -14,10 +15,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from multiprocessing.pool import ThreadPool
 from time import monotonic, perf_counter
 
 import pytest
 
+from batching_conformance import run_batcher
 from batching_conformance._virtual import patches
 from batching_conformance._virtual.session import virtual_time
 from batching_conformance._virtual.world import Stuck
@@ -87,6 +90,11 @@ def on_a_pool():
         list(pool.map(time.sleep, [HOUR / 2] * 4))
 
 
+def on_a_pool_of_multiprocessing():
+    with ThreadPool(2) as pool:
+        pool.map(time.sleep, [HOUR] * 2)
+
+
 def on_anyio():
     anyio = pytest.importorskip("anyio")
     anyio.run(anyio.to_thread.run_sync, time.sleep, HOUR)
@@ -103,6 +111,7 @@ WAITS = {
     "Timer": on_a_timer,
     "join": on_a_thread,
     "pool": on_a_pool,
+    "ThreadPool": on_a_pool_of_multiprocessing,
     "loop": lambda: asyncio.run(asyncio.sleep(HOUR)),
     "to_thread": lambda: asyncio.run(asyncio.to_thread(time.sleep, HOUR)),
     "loop on a thread": lambda: started(asyncio.run, asyncio.sleep(HOUR)).join(),
@@ -117,7 +126,7 @@ def test_each_way_to_wait_takes_virtual_time_and_leaves_no_thread(name):
         before = time.monotonic()
         WAITS[name]()
         assert time.monotonic() - before == pytest.approx(HOUR, abs=1e-4)
-    assert (under_way.errors, under_way.outside) == ([], None)
+    assert (under_way.errors, under_way.is_surely_outside) == ([], False)
     assert threading.enumerate() == threads
 
 
@@ -188,6 +197,27 @@ def test_a_pool_that_outlives_a_case_works_in_the_next_and_in_real_time():
             with episode():
                 assert pool.submit(getattr, local, "model").result() == "loaded"
         assert pool.submit(getattr, local, "model").result(timeout=60) == "loaded"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it cannot send a signal to a thread")
+def test_ctrl_c_ends_a_run_while_another_thread_has_the_turn():
+    @contextmanager
+    def interrupted(size, wait, emit):
+        def submit(item):
+            until_closed.acquire(timeout=0.2)  # time for the main thread to wait for its turn
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            until_closed.acquire()
+
+        until_closed = _thread.allocate_lock()  # a real lock, so that the caller keeps its turn
+        until_closed.acquire()
+        try:
+            yield submit
+        finally:
+            until_closed.release()
+
+    with pytest.raises(KeyboardInterrupt):
+        run_batcher(interrupted, 2, 10, [0])
+    assert type(time.monotonic) is type(len)
 
 
 def test_nothing_stays_patched():

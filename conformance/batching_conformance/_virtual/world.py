@@ -144,8 +144,8 @@ class World(Queues[Member]):
         self.running = following = self.pop_next() or self._give_up()
         if following is not me:
             self.others_ran = True
-            following.turn.release()
             try:
+                following.turn.release()
                 me.turn.acquire()
             except BaseException:  # Ctrl-C, while another thread has the turn
                 self._abandon()
