@@ -9,7 +9,7 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from batching_conformance._core.abort import KIT_FOLDER
-from batching_conformance._virtual.files import is_installed, is_own_file
+from batching_conformance._virtual.files import has_own_line, is_installed, is_own_file, own_line
 from batching_conformance._virtual.world import Member, World
 
 # A thread's name, a file's name and a line.
@@ -38,6 +38,8 @@ class Held(NamedTuple):
     source: str
     # The functions that each other thread ran before this one went on, as an ordered set.
     meanwhile: dict[str, dict[str, None]]
+    # Where each of those threads then waited, unless it had ended.
+    stopped_at: dict[str, str]
 
 
 class Holder:
@@ -145,13 +147,18 @@ class Holder:
     def _hold(self, member: Member, point: Hold, path: str) -> None:
         self._due.remove(point)
         source = linecache.getline(path, point.line).strip()
-        held = Held(point, self._world.clock.now_ns, source, {})
+        held = Held(point, self._world.clock.now_ns, source, {}, {})
         self.held.append(held)
         self._holding.append(held)
         try:
             self._world.step_aside(member, self._world.held)
         finally:
             self._holding.remove(held)
+        frames = sys._current_frames()
+        for other in self._world.members:
+            at = frames.get(other.thread.ident or 0)
+            if other.name in held.meanwhile and other is not self._world.main and has_own_line(at):
+                held.stopped_at[other.name] = own_line(at)
         if not (self._due or self._holding or self._lists_points):
             self.stop()  # Tracing is slow, and nothing is left to trace for.
 

@@ -104,15 +104,19 @@ def _rows(scenario: Scenario, run: Run | None) -> dict[float, list[_Row]]:
 
 
 def _row_for(emission: Emission, rows: list[_Row], column: str) -> _Row:
-    """Beside a batch that has a request in common, or else beside what set it off."""
+    """Beside the expected batch that has its oldest request, or else beside what set it off."""
     free = [row for row in rows if getattr(row, column) is None]
-    alike = [r for r in free if r.expected and set(r.expected.members) & set(emission.members)]
-    beside = [r for r in free if not r.expected and r.request in emission.requests]
-    beside = beside or [r for r in free if not r.expected and r.event == _CLOSING]
-    if alike or beside:
-        return alike[0] if alike else beside[-1]
-    rows.append(_Row())
-    return rows[-1]
+    for request in emission.requests:
+        for row in free:
+            if row.expected and request in row.expected.members:
+                return row
+    beside = [row for row in free if not row.expected and row.request in emission.requests]
+    beside = beside or [row for row in free if not row.expected and row.event == _CLOSING]
+    if beside:
+        return beside[-1]
+    # The ideal batcher meets a deadline before it takes the arrivals of that instant.
+    rows.insert(0 if column == "expected" else len(rows), row := _Row())
+    return row
 
 
 def _emitted(scenario: Scenario, emission: Emission) -> str:

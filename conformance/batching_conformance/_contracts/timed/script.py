@@ -19,13 +19,16 @@ def script(
     body = [
         f"run_batcher({', '.join([adapter, *_arguments(scenario), *kind])})" for scenario in earlier
     ]
-    options = [adapter, *_arguments(found.case), *kind]
+    options = [adapter, *_arguments(found.case._replace(holds=())), *kind]
     if (rule := rule_shown_by(found.mismatch)).is_optional:
         options.append(f"require=[{rule.id!r}]")
     if isinstance(found.observed, Run) and found.observed.needs_isolation and not earlier:
         options.append("isolated=True")
     body += ["run = run_batcher(", *_filled(options)]
-    if not found.case.holds:
+    if found.case.holds:
+        body.append("    # thread, file, line, which visit to the line, which lock in it")
+        body.append(f"    holds={list(map(tuple, found.case.holds))!r},")
+    else:
         body.append("    real_time=False,  # True uses the real clock, which is coarser")
     body += [")", "assert not run.violations, run"]
     return Script(["from batching_conformance import run_batcher"], [], body)

@@ -191,6 +191,8 @@ class Stage:
         yield f"    {clip(printable(held.source), 70)}"
         for thread, functions in held.meanwhile.items():
             yield printable(f"Meanwhile {thread} ran {_listed(functions)}")
+            if thread in held.stopped_at:
+                yield f"    and came to wait at {held.stopped_at[thread]}"
 
     def _in_scenario(self, ns: float) -> float:
         return (ns / 1e9 - self._origin) / self.unit
