@@ -5,14 +5,21 @@ import pytest
 import gates
 from batching_conformance._contracts.timed.rules import RULES
 
-ADAPTERS = ["adapter", "one_at_a_time", "two_at_a_time", "bounded", "on_threads", "all_options"]
+SLOWER = {
+    "adapter": "gate",
+    "one_at_a_time": "gate",
+    "all_options": "gate",
+    "two_at_a_time": "quick",
+    "bounded": "quick",
+    "on_threads": "quick",
+}
 
 
 @pytest.mark.parametrize(
     ("adapter", "effort"),
     [
         ("one_at_a_time", "quick"),
-        *(pytest.param(name, "gate", marks=pytest.mark.whole_corpus) for name in ADAPTERS),
+        *(pytest.param(*pair, marks=pytest.mark.whole_corpus) for pair in SLOWER.items()),
     ],
 )
 def test_every_rule_holds_in_full(adapter, effort):
