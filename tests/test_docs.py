@@ -15,6 +15,8 @@ import rule_tables
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TOOLCHAINS = ("node", "cargo")
+# What these show does not depend on the effort, so their gates run at the least.
+QUICK_PAGES = ("ci.md", "other-languages.md", "rules.md")
 
 
 def blocks(page):
@@ -70,7 +72,9 @@ def test_a_status_must_be_the_one_that_the_page_states_or_implies(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_the_examples_do_what_the_page_shows(page, tmp_path):
+def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch):
+    if page.name in QUICK_PAGES:
+        monkeypatch.setenv("PYTEST_ADDOPTS", "--batching-effort=quick")
     ignore = shutil.ignore_patterns("target", "__pycache__")
     shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples", ignore=ignore)
     for language, block in blocks(page):

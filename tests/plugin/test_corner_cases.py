@@ -48,7 +48,7 @@ def _schedulers(project):
 
 def test_accepting_a_rule_cannot_switch_the_whole_gate_off(project):
     run = project.gate(*impls("AlwaysRaises"), "--batching-xfail=size-limit", "-k", "not diff")
-    assert (run.status, run.only["verdict"]) == (1, "fails")
+    assert (run.status, run.only["broken_rules"]) == (1, ["signature"])
 
 
 def test_a_crash_in_the_closing_flush_is_that_flushs(project):

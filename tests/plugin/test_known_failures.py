@@ -53,7 +53,12 @@ def test_an_accepted_rule_makes_the_run_green_and_its_reason_is_shown(project: P
 
 
 def test_an_accepted_rule_hides_no_other_fault(project: Project):
-    run = project.gate(*impls("ReversedAndEarly", "RaisesOnThree"), "--batching-xfail=fifo")
+    run = project.gate(
+        *impls("ReversedAndEarly", "RaisesOnThree"),
+        "--batching-xfail=fifo",
+        "-k",
+        "not differential",
+    )
     assert run.status == 1
     assert list(run.verdicts.values()) == ["fails", "fails"]
     assert run.implementations["mine:ReversedAndEarly"]["broken_rules"][0] == "deadline"

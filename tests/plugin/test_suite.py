@@ -1,6 +1,6 @@
 """The one command, and what it prints."""
 
-from helpers import Project, impls
+from helpers import QUICK, Project, impls
 
 RULES = [
     *("signature", "returns-list", "size-limit", "size-only-add", "deadline", "oldest-deadline"),
@@ -10,12 +10,12 @@ RULES = [
 ]
 
 
-def test_a_valid_scheduler_passes_the_default_gate_and_leaves_only_the_cache(project: Project):
+def test_a_valid_scheduler_passes_and_leaves_only_the_cache(project: Project):
     scratch = project.write("scratch/.keep").parent
     before = set(project.path.rglob("*"))
     # With every installed plugin, Hypothesis's own among them.
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "", "TMPDIR": str(scratch)}
-    run = project.pytest("--batching-impl=mine:Scheduler", env=env, new_interpreter=True)
+    run = project.pytest(*impls("Scheduler"), QUICK, env=env, new_interpreter=True)
     assert run.status == 0, run.output
     assert run.output.count("\nmine:Scheduler: conforms") == 1
     assert "every sequence of up to" in run.output

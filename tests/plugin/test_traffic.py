@@ -24,17 +24,13 @@ def _implementations(project):
 
 
 def test_a_fault_that_only_the_users_traffic_shows_is_found(project):
-    project.write("traffic.csv", "arrival_time,num_tokens\n0.1,5\n4.321,777\n9,3\n")
-    run = project.gate(*BOTH, "-k", "trace or differential")
-    for entry in run.implementations.values():
-        assert (entry["checks"]["trace"], entry["checks"]["differential"]) == ("failed", "passed")
-
-
-def test_the_verdict_says_how_much_traffic_was_used(project):
-    project.write("traffic.csv", "arrival_time,num_tokens\n0.1,5\n0.3,0\n0.2,3\n")
-    run = project.gate(*BOTH, "-k", "trace")
-    assert run.status == 0
-    assert run.output.count("holds for all 3 requests in your trace") == 2
+    project.write("traffic.csv", "arrival_time,num_tokens\n0.1,5\n9,0\n4.321,777\n")
+    run = project.gate(*BOTH, *impls("Scheduler"), "-k", "trace or differential")
+    for name in ("mine:Picky", "mine:simulate"):
+        checks = run.implementations[name]["checks"]
+        assert (checks["trace"], checks["differential"]) == ("failed", "passed")
+    assert run.verdicts["mine:Scheduler"] == "partial"
+    assert run.output.count("holds for all 3 requests in your trace") == 1
 
 
 def test_traffic_of_which_nothing_can_be_used_is_no_pass(project):
