@@ -60,7 +60,7 @@ def test_one_pre_emption_shows_each_classic_race_and_shows_it_every_time(adapter
 
 
 def test_thorough_tries_pairs(monkeypatch):
-    monkeypatch.setattr(races, "_MEETINGS", races._MEETINGS[2:3])
+    monkeypatch.setattr(races, "_MEETINGS", races._MEETINGS[4:5])
     scenario, _ = first_failure(faulty.GuardsTicketsWithAFlag, "thorough")
     assert len(scenario.holds) == 2
 
@@ -102,6 +102,6 @@ def test_the_claim_says_whether_every_pre_emption_was_tried():
     sampler = sampler_for(valid_threaded.ConditionAndWorker, "gate")
     with ON_THREADS.driver.environment():
         held = sum(bool(scenario.holds) for scenario in races.schedules(sampler))
-    assert races.claim(sampler).startswith(f"every single pre-emption ({held:,}) in 30 scenarios")
+    assert races.claim(sampler).startswith(f"every single pre-emption ({held:,}) in 27 scenarios")
     fewer = replace(sampler, counts=sampler.counts | Counter({"found 1": held + 1}))
     assert races.claim(fewer).startswith(f"{held:,} of the {held + 1:,} single pre-emptions")

@@ -9,7 +9,7 @@ from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.rules import RULES
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._core.contract import Applicability
-from batching_conformance._core.rules import Setting
+from batching_conformance._core.rules import Part, Setting
 
 # One batch leaves by size, and one by time.
 BOTH_WAYS = Scenario(2, 10, arriving([0, 1, 20]))
@@ -17,6 +17,10 @@ _EDGES = {
     "a size of 1": Scenario(1, 10, arriving([0])),
     "a wait of 0": Scenario(2, 0, arriving([0])),
 }
+_LONGER_LAG = Setting[Scenario](
+    "a lag of several turns, which on threads is the same as one",
+    lambda scenario: scenario.lag_turns > 1,
+)
 _TOO_MANY_THREADS = Setting[Scenario](
     "more blocked callers than a process is sure to have threads for",
     lambda scenario: len(scenario.requests) > 2000,
@@ -44,15 +48,15 @@ def probe(play: Callable[[Scenario], Any], *, threaded: bool) -> Applicability:
         for edge, scenario in _EDGES.items()
         if isinstance(at_edge := play(scenario), Run) and at_edge.refused
     ]
+    left_out: list[Part] = [_LONGER_LAG] if threaded else []
     if answers_nobody(run):
         rules = ("own-result", "cancellation", "result-count")
         not_applicable |= dict.fromkeys(rules, "submit answers nobody")
-        answers = next(rule.parts for rule in RULES if rule.id == "own-result")
-        return Applicability(not_applicable, answers, notes)
-    if not run.can_cancel:
+        left_out += next(rule.parts for rule in RULES if rule.id == "own-result")
+    elif not run.can_cancel:
         not_applicable["cancellation"] = "submit blocks, so no caller can give up"
-        return Applicability(not_applicable, [_TOO_MANY_THREADS], notes)
-    return Applicability(not_applicable, notes=notes)
+        left_out.append(_TOO_MANY_THREADS)
+    return Applicability(not_applicable, left_out, notes)
 
 
 def answers_nobody(run: Run) -> bool:

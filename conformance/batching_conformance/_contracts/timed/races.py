@@ -14,40 +14,58 @@ def _meeting(
     return Scenario(size, 10, arriving(arrivals), (handler_ms,) if handler_ms else (), leave_at)
 
 
-# The wait is 10 ms. The quick effort has only the first few.
-_MEETINGS = (
+def _in_both_orders(*meetings: Scenario) -> list[Scenario]:
+    """A timer and a caller wake in one instant, and either may run first."""
+    return [meeting._replace(lag_turns=lag) for meeting, lag in product(meetings, (0, 1))]
+
+
+def _caller_by_caller(*meetings: Scenario) -> list[Scenario]:
+    """The batcher's threads run between two callers, where they can be held for the second."""
+    return [meeting._replace(lag_turns=1) for meeting in meetings]
+
+
+# The wait is 10 ms.
+_QUICK_MEETINGS = _in_both_orders(
     _meeting(3, [0, 10]),  # an arrival and the deadline
     _meeting(2, [0, 10, 10]),  # a size flush, the deadline and the next batch
     _meeting(2, [0, 0, 5]),  # two callers that fill a batch
     _meeting(3, [0], leave_at=10),  # closing and the deadline
-    _meeting(2, [0, 10]),  # a size flush and the deadline
-    _meeting(2, [0, 10, 13]),  # the same, and a request that a stale timer would catch
-    _meeting(3, [0, 0]),  # two callers that start a batch
-    _meeting(2, [0, 0, 0]),  # one caller more than fits
-    _meeting(2, [0, 1, 1]),  # the same, with the batcher already waiting
-    _meeting(1, [0, 0]),  # two batches at once
-    _meeting(2, [0, 5, 10], handler_ms=5),  # an arrival and the end of a handler
-    _meeting(2, [0, 11, 15], handler_ms=5),  # a size flush and the end of a handler
-    _meeting(3, [0], leave_at=5),  # closing and a batcher that waits
-    _meeting(2, [0, 1, 2], handler_ms=5, leave_at=6),  # closing and the end of a handler
-    # The deadline and a caller that gives up.
-    Scenario(3, 10, (Request(0, "a", cancel_at=10), Request(1, "b"), Request(30, "c"))),
 )
-_MOST_PAIRS = 4000
-_LATE_MEETINGS = (
+_MEETINGS = [
+    *_QUICK_MEETINGS,
+    *_in_both_orders(
+        _meeting(2, [0, 10]),  # a size flush and the deadline
+        _meeting(2, [0, 10, 13]),  # the same, and a request that a stale timer would catch
+        _meeting(1, [0, 0]),  # two batches at once
+        _meeting(2, [0, 5, 10], handler_ms=5),  # an arrival and the end of a handler
+        _meeting(2, [0, 11, 15], handler_ms=5),  # a size flush and the end of a handler
+        _meeting(2, [0, 1, 2], handler_ms=5, leave_at=6),  # closing and the end of a handler
+        # The deadline and a caller that gives up.
+        Scenario(3, 10, (Request(0, "a", cancel_at=10), Request(1, "b"), Request(30, "c"))),
+    ),
+    *_caller_by_caller(
+        _meeting(3, [0, 0]),  # two callers that start a batch
+        _meeting(2, [0, 0, 0]),  # one caller more than fits
+        _meeting(2, [0, 1, 1]),  # the same, with the batcher already waiting
+    ),
+    _meeting(3, [0], leave_at=5),  # closing and a batcher that waits
+    _meeting(3, [0], leave_at=20),  # closing and a batcher that is idle
+]
+_LATE_MEETINGS = _in_both_orders(
     _meeting(3, [5], leave_at=5),
     _meeting(3, [0, 5], leave_at=5),
     _meeting(2, [0, 10], leave_at=10),
 )
+_MOST_PAIRS = 4000
 
 
 def schedules(sampler: Sampler) -> Iterator[Scenario]:
-    return _with_each_hold(sampler.by_effort(_MEETINGS[:4], _MEETINGS, _MEETINGS), sampler)
+    return _with_each_hold(sampler.by_effort(_QUICK_MEETINGS, _MEETINGS, _MEETINGS), sampler)
 
 
 def with_closing(sampler: Sampler) -> Iterator[Scenario]:
     """For after-close. On asyncio no thread is traced, so there are no points to hold at."""
-    return _with_each_hold(_LATE_MEETINGS[: sampler.by_effort(1, 3, 3)], sampler)
+    return _with_each_hold(_LATE_MEETINGS[: sampler.by_effort(2, 4, 6)], sampler)
 
 
 def claim(sampler: Sampler) -> str:
@@ -65,9 +83,7 @@ def claim(sampler: Sampler) -> str:
     return f"{' and '.join(claims)} {where}"
 
 
-def _with_each_hold(meetings: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
-    """Each meeting begins in both ways: callers first, and the batcher's own threads first."""
-    starts = [meeting._replace(lag_turns=lag) for meeting, lag in product(meetings, (0, 1))]
+def _with_each_hold(starts: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
     to_pair = []
     for start in starts:
         yield start

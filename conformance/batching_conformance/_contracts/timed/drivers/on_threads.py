@@ -78,6 +78,8 @@ class _ThreadStage(Stage):
             self._start_next_event(submit)
             if self.scenario.leave_at is None:
                 self._settle()
+                if self.episode and self.episode.holder:
+                    self.episode.holder.stop()  # This closing only tidies up.
             else:
                 self._wait_for_closing(self.scenario.leave_at)
             self.begin_leaving()
