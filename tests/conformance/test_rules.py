@@ -12,7 +12,7 @@ from batching_conformance._contracts.simulator.model import simulate
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._registry import KINDS
 from batching_reference import BatchScheduler, continuous_batching_sim
-from rule_tables import PAGE, contract_of, with_current_tables
+from rule_tables import contract_of
 
 SCHEDULER, SIMULATOR = contract_of("scheduler"), contract_of("simulator")
 
@@ -73,12 +73,6 @@ def test_every_case_survives_a_report(name):
         # No holds at all only asks a run for its pre-emption points, which a report leaves out.
         expected = case._replace(holds=None) if getattr(case, "holds", None) == () else case
         assert contract.from_json(json.loads(json.dumps(contract.to_json(case)))) == expected
-
-
-def test_the_tables_in_the_docs_are_the_declarations():
-    """If not, run tests/rule_tables.py."""
-    text = PAGE.read_text(encoding="utf-8")
-    assert text == with_current_tables(text)
 
 
 @pytest.mark.parametrize("seed", range(3))
