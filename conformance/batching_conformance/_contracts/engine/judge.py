@@ -150,15 +150,18 @@ def _stall(
     if _has_lost_room(workload, run, lives):
         sentence = f"{id} comes when all is done and never finishes, but a new engine serves it"
         return Mismatch("cache leak", since, sentence, id)
-    kind: Kind = "plain stall"
-    has_run = any(life.first_row_at != NEVER for life in added)
-    if has_run and workload.kv_tokens is not None and len(added) > 1:
-        kind = "stall under pressure"
-    elif len(stuck) < len(added):
-        kind = "stall after an end"
-    return Mismatch(
-        kind, since, f"{id} is unfinished, but from step {since} no request advances", id
-    )
+    sentence = f"{id} is unfinished, but from step {since} no request advances"
+    return Mismatch(_kind_of_stall(workload, added, stuck), since, sentence, id)
+
+
+def _kind_of_stall(workload: Workload, added: list[Life], stuck: list[Life]) -> Kind:
+    """Which leaks could be behind it. Nothing has leaked before some request has run or ended."""
+    arrival = stuck[0].request.add_at
+    if not any(life.first_row_at != NEVER or life.aborted_at <= arrival for life in added):
+        return "plain stall"
+    if workload.kv_tokens is not None and len(added) > 1:
+        return "stall under pressure"
+    return "stall after an end" if len(stuck) < len(added) else "plain stall"
 
 
 def _has_lost_room(workload: Workload, run: Run, lives: dict[str, Life]) -> bool:

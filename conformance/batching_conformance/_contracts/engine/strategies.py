@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from batching_conformance._contracts.engine.case import (
     BLOCK,
-    DEFAULT_KV_TOKENS,
     DEFAULT_STEP_TOKENS,
     LAST_TOKEN,
     Request,
@@ -16,33 +15,45 @@ from batching_conformance._contracts.engine.case import (
     with_plain_ids,
 )
 from batching_conformance._contracts.engine.storage import from_json, to_json
-from batching_conformance._core.drawing import sequences, value_or_strategy
+from batching_conformance._core.drawing import value_or_strategy
 from batching_conformance._core.validation import whole
 
 
 class _Draft(NamedTuple):
-    """A request that does not refer to the others, so that Hypothesis can delete any one."""
+    """A request that does not refer to the others, so that Hypothesis can delete any one.
+
+    It has four fields and no more: Hypothesis leaves longer elements of a list in place.
+    """
 
     # Steps since the request before.
     gap: int
-    prompt_length: int
-    # How many of its first tokens come from a stem that all requests have in common.
-    shared: int
-    max_tokens: int
-    ends_after: int | None
+    # Its length, and how many of its first tokens are from a stem that all requests share.
+    prompt: tuple[int, int]
+    # ``max_tokens`` and ``ends_after``.
+    answer: tuple[int, int | None]
     # Steps from its arrival to its abort.
     patience: int | None
 
 
-# The plainest value comes first, and those that matter most come more than once.
+# Each list is in order of plainness, and a value that matters most comes more than once.
+_PROMPTS = [
+    (length, shared)
+    for length in (1, 2, 3, 4, 4, 5, 7, 8, 8, 9, 13)
+    for shared in (0, 0, length // 2, length)
+]
+# Its blocks are alike, so a prefix cache has to tell them apart by what comes before.
+_STEM = (901, 902, 903, 904) * 4
+_ANSWERS = [
+    (max_tokens, ends_after)
+    for max_tokens in (1, 2, 3, 3, 4, 5, 6, 8)
+    for ends_after in (None, None, None, 0, max_tokens // 2, max_tokens - 1)
+]
 _DRAFTS = st.builds(
     _Draft,
-    st.sampled_from((0, 1, 0, 0, 0, 2, 0, 3, 7)),
-    st.sampled_from((1, 2, 3, 4, 4, 4, 5, 7, 8, 8, 9, 13)),
-    st.sampled_from((0, 0, 0, 4, 6, 8, 13)),
-    st.sampled_from((1, 2, 3, 3, 4, 5, 6, 8)),
-    st.sampled_from((None, None, None, None, None, 0, 1, 2, 4)),
-    st.sampled_from((None,) * 7 + (0, 1, 2, 2, 3, 4, 6)),
+    st.sampled_from((0, 0, 0, 0, 0, 1, 2, 3, 7)),
+    st.sampled_from(_PROMPTS),
+    st.sampled_from(_ANSWERS),
+    st.sampled_from((None,) * 9 + (0, 1, 2, 2, 3, 4, 6)),
 )
 
 
@@ -61,7 +72,7 @@ def engine_workloads(
     spare_blocks = {None: (None, 0, 0, 0, 1, 3), True: (0, 0, 0, 1, 3), False: (None,)}
     workloads = st.builds(
         _compose,
-        sequences(_DRAFTS, whole(max_requests, 1, DEFAULT_KV_TOKENS)),
+        st.lists(_DRAFTS, min_size=1, max_size=whole(max_requests, 1)),
         value_or_strategy(max_batch_size, st.sampled_from((1, 2, 2, 3, 3, 4, 8))),
         st.sampled_from((None, None, 4, 5, 8, 16)),
         st.sampled_from(spare_blocks[limit_cache]),
@@ -85,10 +96,9 @@ def _compose(
     aborts: bool,
 ) -> Workload:
     requests, now = [], 0
-    for place, (gap, length, shared, max_tokens, ends_after, patience) in enumerate(drafts):
+    for place, (gap, (length, shared), (max_tokens, ends_after), patience) in enumerate(drafts):
         now += gap
-        stem = range(LAST_TOKEN, LAST_TOKEN - shared, -1)
-        prompt = (*stem, *[place % LAST_TOKEN + 1] * length)[:length]
+        prompt = (*_STEM[:shared], *[place % LAST_TOKEN + 1] * length)[:length]
         abort_at = (now + patience,) if aborts and patience is not None else ()
         requests.append(Request("", prompt, max_tokens, now, abort_at, ends_after))
     if budget is not None or whole(size, 1) > DEFAULT_STEP_TOKENS:

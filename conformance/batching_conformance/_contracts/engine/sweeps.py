@@ -62,7 +62,7 @@ def full_batches(sampler: Sampler) -> Iterator[Workload]:
 
 
 def wide_batches(sampler: Sampler) -> Iterator[Workload]:
-    for size in sampler.by_effort((20,), (20, 65, 130), (20, 65, 130, 250)):
+    for size in sampler.by_effort((20,), (20, 70), (20, 70, 130, 250)):
         yield Workload(unlike([(1, 3)] * (size + 2)), size)
     yield Workload(unlike([(1, 24)] * 19), 18)  # Full even at one admission a step.
 
