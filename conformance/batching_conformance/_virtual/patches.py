@@ -1,6 +1,6 @@
-"""Every place where the standard library is patched for virtual time.
+"""Patching the standard library for virtual time.
 
-Some of these names are private. They are all in this file, and the tests try each of them on every
+Some of the names are private. Those are all in this file, and the tests try each of them on every
 supported version of Python.
 """
 

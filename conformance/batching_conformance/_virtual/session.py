@@ -48,7 +48,7 @@ class Episode:
     is_surely_outside: bool = False
     # Whether it used a thread or a lock that is older than the case.
     used_shared_state: bool = False
-    # What the threads run that it left behind, with their names.
+    # The threads that it left behind: for the function that each runs, its name.
     left: dict[object, str] = field(default_factory=dict)
     pools: dict[int, set[threading.Thread]] = field(default_factory=dict)
     cleanup: ExitStack = field(default_factory=ExitStack)
@@ -90,7 +90,7 @@ class Session:
 
     @contextmanager
     def episode(self, slack: int, on_switch: Callable[[], None]) -> Iterator[Episode]:
-        """One case."""
+        """One case. ``slack`` is for `Clock.restart`; ``on_switch`` hears that it is not hung."""
         world = self._world
         if len(world.members) == 1:
             world.forget_timers()
@@ -99,7 +99,6 @@ class Session:
             world.clock.skip_to_whole_second()
         world.clock.restart(slack, pollers=len(world.members) - 1)
         episode = self._episode = Episode(world, self.jobs, outside=self.doubt)
-
         older = set(world.members[1:])
         Lock.era, world.used_older_lock = Lock.era + 1, False
 
@@ -108,7 +107,8 @@ class Session:
             if world.running in older:
                 episode.used_shared_state = True
 
-        world.on_switch, self._is_between_cases = note_switch if older else on_switch, False
+        world.on_switch = note_switch if older else on_switch
+        self._is_between_cases = False
         try:
             with episode.cleanup, collector_paused():
                 try:

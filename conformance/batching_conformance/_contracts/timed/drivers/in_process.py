@@ -6,19 +6,29 @@ those that came with the import do not, and those that a run starts end with it.
 
 import sys
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from batching_conformance._contracts.timed.case import Run
 from batching_conformance._core.abort import stack_of
 from batching_conformance._virtual.files import own_line
 from batching_conformance._virtual.patches import existing_locks_wrapped
 from batching_conformance._virtual.session import Episode, Session, virtual_time
 
-# For each adapter, by what they ran: the threads that its cases left behind, and in which session.
-_LEFT: dict[str, dict[object, tuple[str, Session]]] = defaultdict(dict)
+
+class _Left(NamedTuple):
+    """A thread that a case left behind, although all had gone well."""
+
+    adapter: object
+    function: object
+    name: str
+    session: Session
+
+
+# By the identity of the adapter and of what the thread runs.
+_LEFT: dict[tuple[int, int], _Left] = {}
 
 
 @contextmanager
@@ -32,16 +42,22 @@ def session_for(adapter: Any) -> Iterator[Session]:
         yield session
 
 
-def missed_thread(adapter: Any, session: Session, episode: Episode) -> str | None:
-    """A thread that ended with an earlier session, which the batcher did not start again."""
-    left = _LEFT[repr(adapter)]
-    left.update({function: (name, session) for function, name in episode.left.items()})
-    for function in set(episode.started.values()).difference(episode.left):
-        left.pop(function, None)
-    for name, its_session in left.values():
-        if its_session is not session:
-            return f"the batcher may need {name}, which ended with an earlier run"
-    return None
+def with_shared_threads(run: Run, adapter: Any, session: Session, episode: Episode) -> Run:
+    """Add what the run shows of threads that all of a batcher's instances share."""
+    left = {} if run.waiting_threads else episode.left
+    for function in episode.started.values():
+        _LEFT.pop((id(adapter), id(function)), None)
+    for function, name in left.items():
+        _LEFT[id(adapter), id(function)] = _Left(adapter, function, name, session)
+    # These ended with an earlier session, and the batcher has not started them again.
+    missed = (
+        one for one in _LEFT.values() if one.adapter is adapter and one.session is not session
+    )
+    doubts = (f"the batcher may need {one.name}, which ended with an earlier run" for one in missed)
+    return run._replace(
+        outside=run.outside or next(doubts, None),
+        needs_isolation=episode.used_shared_state or bool(left),
+    )
 
 
 def _older_thread_in(home: ModuleType) -> str | None:

@@ -13,7 +13,10 @@ from typing import Any
 from batching_conformance._adapter import Unsupported
 from batching_conformance._contracts.timed import timing
 from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
-from batching_conformance._contracts.timed.drivers.in_process import missed_thread, session_for
+from batching_conformance._contracts.timed.drivers.in_process import (
+    session_for,
+    with_shared_threads,
+)
 from batching_conformance._contracts.timed.drivers.recorder import HandlerError, Recorder
 from batching_conformance._contracts.timed.history import History, ms
 from batching_conformance._core.abort import Abort, abort_from
@@ -253,11 +256,7 @@ def in_virtual_time(
             run = stage(adapter, scenario, episode).play()
         # asyncio looks through all the tasks in the process, so dead ones would slow each case.
         gc.collect(0)
-        may_be_shared = bool(episode.left) and not run.waiting_threads
-        return run._replace(
-            outside=run.outside or missed_thread(adapter, session, episode),
-            needs_isolation=episode.used_shared_state or may_be_shared,
-        )
+        return with_shared_threads(run, adapter, session, episode)
 
     with session_for(adapter) as session:
         largest_burst = max(Counter(request.at for request in scenario.requests).values())
