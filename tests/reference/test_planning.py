@@ -222,6 +222,12 @@ def test_a_fit_tells_one_recorded_replica_from_as_many_as_are_asked_about(replic
     assert costs_of(fit.configuration) == pytest.approx(costs_of(SERVER), rel=0.03)
 
 
+def test_an_only_token_may_be_recorded_as_last_just_before_it_is_first():
+    trace = trace_of((0, 10, 1), (5, 20, 1), (9, 30, 1))
+    recording = replace(trace, ttfts=[0.2, 0.3, 0.4], latencies=[0.199999, 0.3, 0.4])
+    assert fit_step_costs(recording).ttft.rms_error < 0.001
+
+
 @pytest.mark.parametrize(
     ("change", "limits", "message"),
     [

@@ -31,6 +31,8 @@ _GOOD_ENOUGH = 0.005
 _TO_OVERRULE_SIZE = 0.7
 _TO_OVERRULE_REPLICAS = 0.4
 _DIGITS = 4
+# A client that reads its clock twice for a request's only token can put the first after the last.
+_CLOCK_SLACK = 0.001
 
 
 class Comparison(NamedTuple):
@@ -227,12 +229,12 @@ def _timed_requests(traffic: Traffic) -> list[tuple[int, float, float]]:
         ttft, latency = trace.ttfts[index], trace.latencies[index]
         if math.isnan(ttft) or math.isnan(latency):
             continue
-        if not 0 <= ttft <= latency < math.inf:
+        if not 0 <= ttft <= latency + _CLOCK_SLACK < math.inf:
             raise PlanningError(
                 f"row {list(row_numbers(trace))[index]} has its first token {ttft:g} s and its "
                 f"last {latency:g} s after its arrival; check the units and the clocks"
             )
-        timed.append((position, ttft, latency))
+        timed.append((position, ttft, max(ttft, latency)))
     if len(timed) < MIN_FITTED:
         raise PlanningError(
             f"a recording needs {MIN_FITTED} or more requests with both times, not {len(timed)}"
