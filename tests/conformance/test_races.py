@@ -27,9 +27,9 @@ def sampler_for(adapter, effort):
     return Sampler(effort, 0, observe=lambda scenario: play(adapter, scenario), counts=Counter())
 
 
-def first_failure(adapter, effort):
+def first_failure(adapter, effort, is_tried=bool):
     with ON_THREADS.driver.environment():
-        for scenario in races.schedules(sampler_for(adapter, effort)):
+        for scenario in filter(is_tried, races.schedules(sampler_for(adapter, effort))):
             if mismatches := list(ON_THREADS.judge(scenario, play(adapter, scenario))):
                 return scenario, mismatches
     pytest.fail("no schedule failed")
@@ -61,7 +61,11 @@ def test_one_pre_emption_shows_each_classic_race_and_shows_it_every_time(adapter
 
 def test_thorough_tries_pairs(monkeypatch):
     monkeypatch.setattr(races, "_MEETINGS", races._MEETINGS[4:5])
-    scenario, _ = first_failure(faulty.GuardsTicketsWithAFlag, "thorough")
+
+    def is_in_its_own_file(scenario):
+        return all(hold.file == "faulty_threaded_races.py" for hold in scenario.holds)
+
+    scenario, _ = first_failure(faulty.GuardsTicketsWithAFlag, "thorough", is_in_its_own_file)
     assert len(scenario.holds) == 2
 
 

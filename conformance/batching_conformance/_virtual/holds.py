@@ -67,6 +67,8 @@ class Holder:
             point
             for point, path in self._points
             if not is_installed(path) or os.path.dirname(path) in folders
+            # To be held at the lock of a with statement is to be held before its line.
+            if not (point.lock == 1 and _source(path, point.line).startswith("with "))
         ]
 
     def follow(self, member: Member) -> None:
@@ -146,8 +148,7 @@ class Holder:
 
     def _hold(self, member: Member, point: Hold, path: str) -> None:
         self._due.remove(point)
-        source = linecache.getline(path, point.line).strip()
-        held = Held(point, self._world.clock.now_ns, source, {}, {})
+        held = Held(point, self._world.clock.now_ns, _source(path, point.line), {}, {})
         self.held.append(held)
         self._holding.append(held)
         try:
@@ -161,6 +162,10 @@ class Holder:
                 held.stopped_at[other.name] = own_line(at)
         if not (self._due or self._holding or self._lists_points):
             self.stop()  # Tracing is slow, and nothing is left to trace for.
+
+
+def _source(path: str, line: int) -> str:
+    return linecache.getline(path, line).strip()
 
 
 # Without its folder, so that a hold means the same on another machine.

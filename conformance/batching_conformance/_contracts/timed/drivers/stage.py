@@ -189,8 +189,8 @@ class Stage:
 
     def _told(self, held: Held) -> Iterable[str]:
         hold, at = held.hold, ms(max(self._in_scenario(held.at_ns), 0))
-        where = "at a lock in" if hold.lock else "before"
-        yield printable(f"At {at} ms, {hold.thread} was held {where} {hold.file}:{hold.line}")
+        where = f"{hold.file}:{hold.line}" + (" took a lock" if hold.lock else "")
+        yield printable(f"At {at} ms, {hold.thread} was held before {where}")
         yield f"    {clip(printable(held.source), 70)}"
         for thread, functions in held.meanwhile.items():
             yield printable(f"Meanwhile {thread} ran {_listed(functions)}")
