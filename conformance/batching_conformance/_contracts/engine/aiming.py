@@ -11,8 +11,11 @@ from batching_conformance._core.sampling import Sampler
 from batching_conformance._text import plain_ids
 
 
-def with_aborts(generator: Generator, each: int | None = None) -> Generator:
-    """Each workload with aborts, in ``each`` of the states that the engine reaches, or in all."""
+def with_aborts(generator: Generator, each: int | None = None, only: str = "") -> Generator:
+    """Each workload with aborts, in ``each`` of the states that the engine reaches, or in all.
+
+    ``only`` is a word that the name of a state must have.
+    """
 
     def generate(sampler: Sampler) -> Iterator[Workload]:
         [choices] = sampler.choices(1, "aborts")
@@ -21,10 +24,11 @@ def with_aborts(generator: Generator, each: int | None = None) -> Generator:
             run = sampler.observe(workload)
             can_aim = isinstance(run, Run) and run.can_abort and not run.failure
             targets = _targets(run) if can_aim else {}
-            if not targets:
+            states = [state for state in targets if only in state]
+            if not states:
                 yield workload
             # The least tried first, so that a rare state such as pre-emption gets its share.
-            states = sorted(targets, key=lambda state: (tried[state], choices.below(100)))[:each]
+            states = sorted(states, key=lambda state: (tried[state], choices.below(100)))[:each]
             tried.update(states)
             for state in states:
                 yield _aborted(workload, *choices.pick(targets[state]))
@@ -44,7 +48,7 @@ def _targets(run: Run) -> dict[str, list[tuple[int, list[str]]]]:
             if state is not None:
                 targets[state].append((now, [id]))
         live = [id for id, state in states.items() if state not in (None, "finished")]
-        victims = [id for id in live if states[id] in ("pre-empted", "about to resume")]
+        victims = [id for id in live if "pre-empted" in str(states[id])]
         running = [id for id in live if id not in victims and states[id] not in ("new", "waiting")]
         if victims and running:
             targets["all that run, while one is pre-empted"].append((now, running))
@@ -71,7 +75,7 @@ def _state(life: Life, now: int, reached: int, row: tuple[int, int] | None) -> s
     if row is None:
         return "pre-empted"  # or it only sits out a step, which is worth an abort too
     if row[0] < reached:
-        return "about to resume"
+        return "pre-empted, and about to resume"
     if reached < len(life.request.prompt):
         return "in its prompt"
     return "decoding" if now < life.completed_at else "before its last token"

@@ -196,6 +196,8 @@ RULES = [
             with_leak_check(with_aborts(random_workloads(
                 PREEMPTING, "tight+budget+shared?", "queue+budget?", count=9), each=4),
                 [1], [3], [2], [1], [6]),
+            with_leak_check(with_aborts(random_workloads(PREEMPTING, count=6), only="pre-empted"),
+                            [2], [1], [3]),
             with_leak_check(random_workloads("many+tight+budget?+shared?+ends+aborts?", count=6)),
             sweeps.long_lives,
         ),
@@ -219,7 +221,8 @@ RULES = [
         generate=all_of(
             sweeps.largest_requests,
             random_workloads("tight+budget+queue+shared?", count=12),
-            with_aborts(random_workloads(PREEMPTING, count=8), each=4),
+            with_aborts(random_workloads(PREEMPTING, count=6), each=4),
+            with_aborts(random_workloads(PREEMPTING, count=18), only="pre-empted"),
             sweeps.long_queues,
         ),
     ),
