@@ -70,9 +70,17 @@ def _leaves_some_behind(mismatch: Mismatch) -> bool:
     return mismatch.method == FLUSH_DUE and is_short
 
 
+def _is_wrong_add(mismatch: Mismatch) -> bool:
+    return mismatch.method == ADD and mismatch.kind in ("early", "late", "contents")
+
+
 def _add_goes_by_time(mismatch: Mismatch) -> bool:
-    is_wrong = mismatch.method == ADD and mismatch.kind in ("early", "late", "contents")
-    return is_wrong and mismatch.arrivals[0] < mismatch.arrivals[-1]
+    return _is_wrong_add(mismatch) and mismatch.arrivals[0] < mismatch.arrivals[-1]
+
+
+def _add_mishandles_a_due_batch(mismatch: Mismatch) -> bool:
+    """Under a wait of 0, or one too short for the clock to resolve, no time needs to pass."""
+    return _is_wrong_add(mismatch) and mismatch.arrivals[-1] >= mismatch.arrivals[0] + mismatch.wait
 
 
 def _add_fails_below_the_limit(mismatch: Mismatch) -> bool:
@@ -212,7 +220,7 @@ RULES = [
         sentence="add never emits because of time.",
         parts=[
             Wrong("what add does while older requests are pending", _add_goes_by_time,
-                  relaxes=lambda m: m.method == ADD and m.kind == "early" and m.wait == 0),
+                  relaxes=_add_mishandles_a_due_batch),
         ],
         examples=[example(4, 10, add(0, "a"), add(10, "b"), add(99, "c"))],
         generate=random_traces(generate.LATE_ADDS),

@@ -77,6 +77,10 @@ def _has_odd_scale(event: Event) -> bool:
     return any(time > 256 or time * 256 % 1 for time in (event.arrival, event.workload.step))
 
 
+OTHER_IDS = With(
+    "IDs other than the indexes",
+    lambda workload: any(group.id is not None for group in workload.groups),
+)
 CALLED_AGAIN = With("a call that is repeated", lambda workload: workload.again)
 
 # The values: completed, tokens, total time, throughput, mean latency, mean queue time.
@@ -184,10 +188,11 @@ RULES = [
         "unsorted, and IDs mean nothing.",
         parts=[
             When("unlike requests that wait together", lambda e: e.rival_arrival is not None),
-            When("unlike requests that tie for a slot", lambda e: e.rival_arrival == e.arrival),
+            # A simulator that breaks ties by ID may trip over indexes too, as by their text.
+            When("unlike requests that tie for a slot", lambda e: e.rival_arrival == e.arrival,
+                 builds_on=[OTHER_IDS]),
             When("unsorted input", lambda e: e.is_out_of_order),
-            With("IDs other than the indexes",
-                 lambda workload: any(group.id is not None for group in workload.groups)),
+            OTHER_IDS,
             With("a request's keys in another order", lambda workload: workload.keys_reversed),
         ],
         examples=[
