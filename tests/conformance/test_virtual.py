@@ -190,6 +190,19 @@ def test_a_deadlock_ends_at_the_limit_and_its_threads_are_ended():
     assert threading.enumerate() == threads
 
 
+def test_a_thread_that_swallows_every_exception_is_ended_too():
+    def work():
+        while True:
+            try:  # noqa: SIM105
+                queue.Queue().get()
+            except BaseException:
+                pass
+
+    with episode():
+        thread = started(work)
+    assert not thread.is_alive()
+
+
 def test_a_pool_that_outlives_a_case_works_in_the_next_and_in_real_time():
     local = threading.local()
     with ThreadPoolExecutor(1, initializer=setattr, initargs=(local, "model", "loaded")) as pool:

@@ -8,18 +8,22 @@ Only the thread that has the turn touches a `World`. Any other leaves its reques
 """
 
 import _thread
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
+from types import FrameType
+from typing import Any, Protocol
 
 from batching_conformance._virtual.clock import Clock
+from batching_conformance._virtual.files import is_own_file
 from batching_conformance._virtual.queues import Queues, Waiter
 
 # Taking a lock or reading a clock counts as this much of an empty turn of an event loop.
 _OPERATION = 0.1
-# A thread that swallows this many SystemExits is left waiting for good.
-_MOST_EXITS = 20
+# A thread that swallows so many SystemExits gets one in its except clause. If it swallows many
+# more, it is left waiting for good.
+_PLAIN_EXITS, _MOST_EXITS = 5, 20
 _real_join = threading.Thread.join
 
 
@@ -171,6 +175,8 @@ class World(Queues[Member]):
             self.expel(me)
             self.hand_on()
             me.turn.acquire()
+        if me.exits_raised > _PLAIN_EXITS:
+            _exit_at_next_own_line()
         raise SystemExit
 
     def _abandon(self) -> None:
@@ -181,3 +187,17 @@ class World(Queues[Member]):
             member.is_doomed = True
             if member is not self.running:
                 member.turn.release()
+
+
+def _exit_at_next_own_line() -> None:
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            raise SystemExit
+        return None if event == "call" else trace
+
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if is_own_file(frame.f_code.co_filename):
+            frame.f_trace = trace
+        frame = frame.f_back
+    sys.settrace(trace)
