@@ -34,7 +34,7 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
         sum(request.ends_after is not None for request in requests),
         weigh(workload),
         sum(request.add_at + sum(request.abort_at) for request in requests),
-        sum(request.ends_after or 0 for request in requests),
+        sum(request.max_tokens + (request.ends_after or 0) for request in requests),
         workload.kv_tokens or 0,
         workload.max_batch_size,
         workload.max_step_tokens or 0,
@@ -71,6 +71,7 @@ def _candidates(found: Found) -> Iterator[Workload]:
             for simpler in _simpler_requests(request):
                 yield from _with_request(workload, index, simpler)
     yield from _lower_limits(workload)
+    yield from _further_on(workload)
     yield workload._replace(requests=with_plain_ids(workload.requests))
     yield from _plainer_tokens(workload)
 
@@ -128,6 +129,24 @@ def _closed_up(workload: Workload, after: int, by: int) -> Workload:
     return _each(
         workload,
         lambda r: r._replace(add_at=moved(r.add_at), abort_at=tuple(map(moved, r.abort_at))),
+    )
+
+
+def _further_on(workload: Workload) -> Iterator[Workload]:
+    """Skip the first steps, by making what they would generate a part of each prompt."""
+    first = workload.requests[0].add_at
+    starters = [request for request in workload.requests if request.add_at == first]
+    shortest = min(len(Language().answer(request)[: request.ends_after]) for request in starters)
+    for steps in range(min(shortest - 1, 2 * BLOCK), 0, -1):
+        requests = (_ahead(r, steps) if r in starters else r for r in workload.requests)
+        yield _closed_up(workload._replace(requests=tuple(requests)), first, steps)
+
+
+def _ahead(request: Request, steps: int) -> Request:
+    return request._replace(
+        prompt=request.prompt + request.prompt[-1:] * steps,
+        max_tokens=request.max_tokens - steps,
+        ends_after=None if request.ends_after is None else request.ends_after - steps,
     )
 
 
