@@ -18,6 +18,7 @@ from batching_conformance._contracts.engine.case import (
 from batching_conformance._contracts.engine.history import NEVER, lives_in
 from batching_conformance._contracts.engine.judge import Found
 from batching_conformance._contracts.engine.model import Language
+from batching_conformance._contracts.engine.rules import rule_shown_by
 from batching_conformance._core.moves import deletions, reductions, replaced
 
 _MOST_TO_POLISH = 12
@@ -53,6 +54,8 @@ def simplify(found: Found) -> Iterator[Workload]:
 def _candidates(found: Found) -> Iterator[Workload]:
     workload = found.case
     if isinstance(found.observed, Run):
+        # The check of an earlier rule may have met the failure before these had their turn.
+        yield from (example.case for example in rule_shown_by(found.mismatch).examples)
         yield from _from_the_run(workload, found.observed, found.mismatch.step)
     yield workload._replace(leak_check=False)
     yield workload._replace(kv_tokens=None)
