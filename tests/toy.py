@@ -109,8 +109,8 @@ def write(fault):
     return Finding(fault.rule, "", "", "", "", "", cases, fault.reproduction.repeats)
 
 
-def open_gate(runner, accepted=(), required=()):
-    terms = Terms(dict.fromkeys(accepted, "a reason"), required)
+def open_gate(runner, accepted=(), required=(), saved=None):
+    terms = Terms(dict.fromkeys(accepted, "a reason"), required, saved)
     executor = Executor(CONTRACT, runner, timeout=1)
     gate = Gate(Subject("scheduler", "toy", "toy"), executor, Sampler("gate", 0), terms, write)
     gate.open()

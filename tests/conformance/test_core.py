@@ -8,6 +8,7 @@ import pytest
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._core.confirmation import Trials
 from batching_conformance._core.executor import Executor
+from batching_conformance._core.replay import Saved
 from batching_conformance._core.scope import Scope
 from toy import CONTRACT, FakeRunner, echo, open_gate, outcomes_of
 
@@ -99,6 +100,18 @@ class TestDiagnosis:
         (finding,) = [one for name in gate.check_ids for one in gate.run(name).findings][:1]
         assert finding.cases[0] == (0,)
         assert len(finding.cases) == 2
+
+    def test_a_failure_that_is_left_to_a_later_rule_counts_even_if_it_happens_only_once(self):
+        runner = FakeRunner(lambda c: reverses(c) if runner.played == [(1,), (1, 2)] else echo(c))
+        assert open_gate(runner).run("order").status == "failed"
+
+    def test_a_saved_case_that_fails_for_another_reason_is_no_known_failure(self):
+        saved = [Saved("order", [(2, 1)], repeats=1)]
+        outcome = open_gate(FakeRunner(lambda case: []), ["order"], saved=saved).run("order")
+        assert (outcome.status, outcome.findings[0].rule) == ("failed", "echo")
+        assert (
+            open_gate(FakeRunner(reverses), ["order"], saved=saved).run("order").status == "known"
+        )
 
     def test_a_crash_is_named_after_the_input_that_it_needs(self):
         crash = Abort("ended the process", kind="died")

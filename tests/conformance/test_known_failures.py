@@ -64,6 +64,33 @@ class StrictlyAfter(Base):
     def flush_due(self):
         return None if self._now_ms() == self.deadline_ms else super().flush_due()
 
+class ClearsItsQueue(Base):
+    def flush_all(self):
+        if not self._pending:
+            return None
+        self._pending.clear()
+        self._deadline_ms = None
+        return self._pending
+
+class LosesDueBatches(Base):
+    def flush_due(self):
+        return super().flush_due() and []
+
+class CapsDueBatches(Base):
+    def flush_due(self):
+        batch = super().flush_due()
+        return batch and batch[:40]
+
+class StrictAge(Base):
+    def add(self, request_id):
+        if not self._pending:
+            self.first = self._now_ms()
+        return super().add(request_id)
+
+    def flush_due(self):
+        is_due = self._pending and self._now_ms() - self.first > self._max_wait_ms
+        return self.flush_all() if is_due else None
+
 class OneMore(Base):
     def __init__(self, max_batch_size, max_wait_ms, now_ms):
         super().__init__(max_batch_size + 1, max_wait_ms, now_ms)
@@ -86,6 +113,7 @@ FAULTS = {
     "zero-wait": "NoZeroWait",
     "time-values": "WholeMilliseconds",
     "deadline": "StrictlyAfter",
+    "no-hidden-limits": "CapsDueBatches",
     "size-limit": "OneMore",
     "size-only-add": "TimedAdd",
     "oldest-deadline": "Newest",
@@ -98,6 +126,7 @@ PAIRS = [
     ("time-values", "deadline"),
     ("deadline", "time-values"),
     ("deadline", "zero-wait"),
+    ("deadline", "no-hidden-limits"),
     ("fifo", "opaque-ids"),
     ("deadline", "oldest-deadline"),
     ("size-limit", "size-only-add"),
@@ -132,6 +161,27 @@ def test_tripping_over_ids_that_cannot_be_compared_is_the_same_fault(fault, rule
     target = f"{tmp_path / 'two.py'}:{fault}"
     assert broken_rules(verdict_of("scheduler", target)) == [rule]
     assert verdict_of("scheduler", target, accepted=[rule]).word == "known-failures"
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule"),
+    [
+        ("ClearsItsQueue", "batch-ownership"),
+        ("LosesDueBatches", "deadline"),
+        ("StrictAge", "deadline"),
+    ],
+)
+def test_a_common_bug_breaks_one_rule(fault, rule, tmp_path):
+    (tmp_path / "two.py").write_text(TWO_FAULTS)
+    assert broken_rules(verdict_of("scheduler", f"{tmp_path / 'two.py'}:{fault}")) == [rule]
+
+
+@pytest.mark.parametrize("tolerance_ms", [0.001, 3])
+def test_a_tolerance_hides_no_fault_in_a_due_batch(tolerance_ms, tmp_path):
+    (tmp_path / "two.py").write_text(TWO_FAULTS)
+    target = f"{tmp_path / 'two.py'}:CapsDueBatches"
+    verdict = verdict_of("scheduler", target, tolerance_ms=tolerance_ms)
+    assert broken_rules(verdict) == ["no-hidden-limits"]
 
 
 def test_a_crash_is_accepted_only_where_its_input_is_left_out(tmp_path):

@@ -44,6 +44,11 @@ class Trials(Generic[Case]):
     def once(self, case: Case) -> Counterexample[Case] | None:
         return self._series([case])[0]
 
+    def unless_fatal(self, case: Case) -> Counterexample[Case] | None:
+        """A crash met while shrinking is another bug, which a check will come to."""
+        found = self.once(case)
+        return None if found and found.is_fatal else found
+
     def afresh(self, earlier: Sequence[Case], case: Case) -> Counterexample[Case] | None:
         self.executor.restart()
         if earlier:

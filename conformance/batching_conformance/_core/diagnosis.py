@@ -47,7 +47,7 @@ class Diagnosis(Generic[Case]):
     def _explain_mismatch(self, seen: Counterexample[Case], recent: Sequence[Case]) -> Fault[Case]:
         if self._erratic and not self._fails_afresh(seen):
             return self._erratic
-        shrunk = self._trials.shrink(seen, self._unless_fatal)
+        shrunk = self._trials.shrink(seen, self._trials.unless_fatal)
         fault = self._name(Reproduction(shrunk))
         if fault.rule in self.faults:
             return fault  # No second test is shown for a rule, so spare the restart.
@@ -68,11 +68,6 @@ class Diagnosis(Generic[Case]):
 
     def _fails_afresh(self, seen: Counterexample[Case]) -> bool:
         return self._trials.afresh((), seen.case) is not None
-
-    def _unless_fatal(self, case: Case) -> Counterexample[Case] | None:
-        """A crash met while shrinking is another bug, which a check will come to."""
-        found = self._trials.once(case)
-        return None if found and found.is_fatal else found
 
     def _require_it_again(self, reproduction: Reproduction[Case]) -> None:
         """In pytest's own process, a plugin's interruption looks like the implementation's."""
@@ -106,7 +101,7 @@ class Diagnosis(Generic[Case]):
         return Fault(rule.id, part, reproduction, hint)
 
     def _hint(self, found: Counterexample[Case]) -> str:
-        return self._contract.hint(found, self._unless_fatal) if self._contract.hint else ""
+        return self._contract.hint(found, self._trials.unless_fatal) if self._contract.hint else ""
 
 
 def _accident(seen: Counterexample[Case]) -> Unusable:

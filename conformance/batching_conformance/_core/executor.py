@@ -17,7 +17,7 @@ _CASE_COST = 40
 _RESTART_COST = 12_000
 _HEAVY_RESTART_COST = 500_000
 _HANG_COST = 80_000
-# The one exception. It changes how far a failure is shrunk, and never whether one is found.
+# The only limit in seconds. It changes how far a failure is shrunk, never whether one is found.
 _SLOW_START_SECONDS = 2
 _FIRST_CHUNK, _LARGEST_CHUNK = 1000, 20_000
 
@@ -46,7 +46,7 @@ class Executor(Generic[Case]):
 
     @property
     def restarts_slowly(self) -> bool:
-        """A heavy driver's implementation may yet be light, and then gets its crashes shrunk."""
+        """Whether restarts are too slow for shrinking a crash."""
         return self.contract.driver.is_heavy and self.start_seconds > _SLOW_START_SECONDS
 
     @property

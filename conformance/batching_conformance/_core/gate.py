@@ -137,7 +137,6 @@ class Gate(Generic[Case]):
         self._scope = Scope(
             self.contract, inapplicable, self.terms.accepted, self._sampler.tolerance_ms
         )
-        self._search = Search(self._executor, self._scope, self._sampler)
         rules = [rule for rule in run_order(self.contract.rules) if rule.id not in skipped]
         traffic = [self.contract.traffic] if self.contract.traffic and self._sampler.traffic else []
         # Optional rules go last, so that what their cases do to a process cannot fail the others.
@@ -147,6 +146,8 @@ class Gate(Generic[Case]):
             *traffic,
             *(rule for rule in rules if rule.is_optional),
         ]
+        ids = [check.id for check in self._checks]
+        self._search = Search(self._executor, self._scope, self._sampler, ids)
 
     def _outcome(self, check_id: str) -> Outcome:
         outcomes = Outcomes(

@@ -48,7 +48,8 @@ class Outcomes(Generic[Case]):
     def needs_second_look(self, rule: Rule[Case]) -> bool:
         """Whether a known failure seems stale, but only other broken rules may be hiding it."""
         outcome = self.of(rule.id)
-        return outcome.error == _STALE.format(rule.id) and bool(outcome.limited_by)
+        is_stale = rule.id in self._accepted and outcome.status == "failed" and not outcome.findings
+        return is_stale and bool(outcome.limited_by)
 
     def of(self, check_id: str) -> Outcome:
         tally = self._tallies[check_id]

@@ -1,10 +1,10 @@
 """Playing the cases that a report saved, exactly as they are."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from batching_conformance._core.confirmation import Reproduction
+from batching_conformance._core.confirmation import Reproduction, Trials
 from batching_conformance._core.diagnosis import Fault
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.results import Finding, Outcome, Status
@@ -49,8 +49,21 @@ def replay(
             played, work = played + 1, work + contract.weigh(case)
             if observed is not None and (found := scope.judge(case, observed).found):
                 earlier = tuple(cases[: place % len(cases)])
-                finding = write(Fault(rule.id, None, Reproduction(found, earlier, saved.repeats)))
-                is_known = rule.id in accepted and not found.is_fatal
+                fault = Fault(rule.id, None, Reproduction(found, earlier, saved.repeats))
+                fault = _renamed(fault, rule, Trials(executor, scope))
+                is_known = fault.rule == rule.id and rule.id in accepted and not found.is_fatal
                 status: Status = "known" if is_known else "failed"
-                return Outcome(rule.id, status, [finding], cases=played, work=work)
+                return Outcome(rule.id, status, [write(fault)], cases=played, work=work)
     return Outcome(rule.id, "passed", cases=played, work=work)
+
+
+def _renamed(fault: Fault[Case], rule: Rule[Case], trials: Trials[Case]) -> Fault[Case]:
+    """A saved case may fail today for another reason. Then it goes by the rule of that."""
+    found, scope = fault.reproduction.found, trials.scope
+    involved = [*scope.situations_of(found.case), *scope.aspects_of(found)]
+    if set(rule.parts).intersection(involved) or found.is_fatal or fault.reproduction.earlier:
+        return fault
+    shrunk = trials.shrink(found, trials.unless_fatal)
+    part = scope.last_part(shrunk)
+    other = scope.rule_of(part) if part else trials.executor.contract.foundation
+    return Fault(other.id, part, replace(fault.reproduction, found=shrunk))

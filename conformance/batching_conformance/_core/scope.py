@@ -115,12 +115,12 @@ class Scope(Generic[Case]):
     def last_part(self, found: Counterexample[Case]) -> Part | None:
         """The part that a shrunk failure is named after. None if it involves no part at all.
 
-        An accepted aspect is accepted in every situation, so it names the failure unless a later
-        part is accepted too.
+        An accepted aspect is accepted in every situation, so no situation takes the name from it,
+        unless that is accepted too.
         """
         aspects = self.aspects_of(found)
         parts: list[Part] = [*self.situations_of(found.case), *aspects]
-        if self._accepted.intersection(aspects):
+        if aspects and aspects[-1] in self._accepted:
             parts = [part for part in parts if part in self._accepted]
         return max(parts, key=self._ranks.__getitem__, default=None)
 

@@ -1,7 +1,7 @@
 """Running one check: playing its cases, and going on around each fault that turns up."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, Generic
@@ -16,6 +16,7 @@ from batching_conformance._core.scope import Scope
 
 _REMEMBERED_CASES = 200
 _MOST_HANDED_ON = 5
+_MOST_SECOND_LOOKS = 20
 # How often a fault may spoil a case although its part is left out. Each time costs a restart.
 _MOST_SPOILED, _MOST_SPOILED_IF_HEAVY = 20, 1
 
@@ -41,28 +42,32 @@ class Tally(Generic[Case]):
 class Search(Generic[Case]):
     """Runs checks one after another. What a check finds broken is left out of those after it."""
 
-    def __init__(self, executor: Executor[Case], scope: Scope[Case], sampler: Sampler) -> None:
+    def __init__(
+        self, executor: Executor[Case], scope: Scope[Case], sampler: Sampler, checks: Iterable[str]
+    ) -> None:
         self._executor, self._scope, self._sampler = executor, scope, sampler
         self._contract = executor.contract
         self.diagnosis = Diagnosis(Trials(executor, scope))
         self._recent: deque[Case] = deque(maxlen=_REMEMBERED_CASES)
-        self._checked: set[str] = set()
-        # Cases that showed the aspect of a rule whose turn has not come yet.
-        self._handed_on: dict[str, list[Case]] = defaultdict(list)
+        self._still_to_come = set(checks)
+        # For each rule whose turn has not come yet, the failures that showed one of its aspects.
+        # They are kept whole, with the cases before them, since they may not happen twice.
+        self._handed_on: dict[str, list[tuple[Counterexample[Case], tuple[Case, ...]]]] = {}
         self._spoiled = 0
         self._halted_by: str | None = None
 
     def run(self, check: Check[Case], tally: Tally[Case]) -> None:
         """Fill in ``tally``, which keeps what was found even if this raises `Unusable`."""
-        self._checked.add(check.id)
+        self._still_to_come.discard(check.id)
         sampler = self._sampler_for(check)
-        cases = chain(self._handed_on.pop(check.id, ()), _cases_of(check, sampler))
+        self._take_over(check, tally)
+        cases = _cases_of(check, sampler)
         while self._halted_by is None and self._has_parts_left(check):
             unjudged: deque[Case] = deque()
             seen = self._next_failure(check, cases, unjudged, tally)
             if seen is None:
                 break
-            if not self._go_around(check, seen, tally):
+            if not self._go_around(check, seen, tuple(self._recent), tally):
                 unjudged.popleft()
             if _ends_here(check, tally):
                 check = replace(check, claim=None)
@@ -85,7 +90,7 @@ class Search(Generic[Case]):
             scope.fit(case, beyond, set()) for case in _cases_of(rule, self._sampler_for(rule))
         )
         failures = filter(None, (trials.once(case) for case in fitted if case is not None))
-        for seen in islice(failures, _MOST_SPOILED):
+        for seen in islice(failures, _MOST_SECOND_LOOKS):
             if seen.is_fatal or set(rule.parts).intersection(scope.aspects_of(seen)):
                 return seen
             shrunk = trials.shrink(seen, trials.once)
@@ -146,18 +151,31 @@ class Search(Generic[Case]):
         if found.mismatch.ends_case or not aspects:
             return False
         rule = self._scope.rule_of(aspects[0])
-        if rule.id in self._checked:
+        if rule.id not in self._still_to_come:
             return False
-        if len(self._handed_on[rule.id]) < _MOST_HANDED_ON:
-            self._handed_on[rule.id].append(found.case)
+        waiting = self._handed_on.setdefault(rule.id, [])
+        if len(waiting) < _MOST_HANDED_ON:
+            waiting.append((found, tuple(self._recent)))
         return True
 
+    def _take_over(self, check: Check[Case], tally: Tally[Case]) -> None:
+        """Explain the failures that earlier checks left to this one, if they still count."""
+        for found, recent in self._handed_on.pop(check.id, ()):
+            if self._halted_by is None and self._scope.admits(found.case):
+                seen = self._scope.judge(found.case, found.observed).found
+                if seen is not None:
+                    self._go_around(check, seen, recent, tally)
+
     def _go_around(
-        self, check: Check[Case], seen: Counterexample[Case], tally: Tally[Case]
+        self,
+        check: Check[Case],
+        seen: Counterexample[Case],
+        recent: tuple[Case, ...],
+        tally: Tally[Case],
     ) -> bool:
         """Leave out the part behind a failure. False if that does not keep the failure away."""
         known = set(self.diagnosis.faults)
-        fault = self.diagnosis.explain(seen, tuple(self._recent), check)
+        fault = self.diagnosis.explain(seen, recent, check)
         if fault.rule not in known:
             tally.faults.append(fault)
         if fault.part is None:

@@ -62,8 +62,12 @@ class Trace(NamedTuple):
     skew_ms: int = 0
 
 
+def has_loop(trace: Trace) -> bool:
+    return Loop in map(type, trace.calls)
+
+
 def spell_out(trace: Trace) -> Sequence[Call]:
-    if Loop not in map(type, trace.calls):
+    if not has_loop(trace):
         return trace.calls  # type: ignore[return-value]
     calls: list[Call] = []
     for call in trace.calls:
@@ -84,7 +88,7 @@ def ids_in(trace: Trace) -> list[Id]:
 
 
 def weigh(trace: Trace) -> int:
-    if Loop not in map(type, trace.calls):
+    if not has_loop(trace):
         return len(trace.calls)
     return sum(p.rounds * len(p.calls) if isinstance(p, Loop) else 1 for p in trace.calls)
 
@@ -126,8 +130,8 @@ class NotABatch(NamedTuple):
 
     description: str
     ids: Batch | None
-    # It is an empty Python list, which the scheduler may have cleared after it chose to emit it.
-    is_list: bool = False
+    # It is an empty list that the scheduler still holds: likely its queue, emitted and cleared.
+    is_own_list: bool = False
 
 
 class Unbuilt(NamedTuple):

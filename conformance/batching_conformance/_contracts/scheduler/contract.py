@@ -8,6 +8,7 @@ from batching_conformance._contracts.scheduler import (
     simplify,
     storage,
     sweeps,
+    tolerance,
 )
 from batching_conformance._contracts.scheduler.case import weigh
 from batching_conformance._contracts.scheduler.drivers.jsonl import WIRE
@@ -28,7 +29,7 @@ CONTRACT = Contract(
     shared_state=rules.ABANDONED,
     events=events.events,
     drop_events=events.drop_events,
-    with_tolerance=events.with_tolerance,
+    with_tolerance=tolerance.with_tolerance,
     driver=DRIVER,
     wire=WIRE,
     judge=judge,

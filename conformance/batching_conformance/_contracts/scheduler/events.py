@@ -58,9 +58,10 @@ class Event:
         return self.method == FLUSH_DUE and bool(self.pending)
 
     @property
-    def is_at_deadline(self) -> bool:
-        """In floats, a reading can equal the deadline and yet be more than a wait later."""
-        return self.at == self.deadline and self.at - self.arrivals[0] == self.wait
+    def meets_deadline(self) -> list[bool]:
+        """Whether the reading equals the deadline, by each usual sum. In floats they can differ."""
+        at, arrival, wait = self.at, self.arrivals[0], self.wait
+        return [at == arrival + wait, at - arrival == wait, at - wait == arrival]
 
     @property
     def is_left_free(self) -> bool:
@@ -116,23 +117,6 @@ def events(trace: Trace) -> Iterator[Event]:
         event = walk.next(call)
         yield event
         walk.happen(event)
-
-
-def with_tolerance(trace: Trace, tolerance_ms: float) -> Trace | None:
-    """Leave out the polls that are too near a deadline to be judged."""
-
-    def is_near(event: Event) -> bool:
-        if not event.is_poll:
-            return False
-        margin = tolerance_ms + slack(event.arrivals[0], event.deadline)
-        return abs(event.at - event.deadline) <= margin or event.is_left_free
-
-    return drop_events(trace, is_near)
-
-
-def slack(*readings: float) -> float:
-    """A few units in the last place, which a tolerance allows on top of itself."""
-    return 4 * math.ulp(max(map(abs, readings)))
 
 
 def drop_events(trace: Trace, is_unwanted: Callable[[Event], bool]) -> Trace | None:

@@ -14,8 +14,9 @@ from batching_conformance._contracts.scheduler.case import (
     Call,
     Trace,
 )
-from batching_conformance._contracts.scheduler.events import Event, Walk, slack
+from batching_conformance._contracts.scheduler.events import Event, Walk
 from batching_conformance._contracts.scheduler.ids import CATALOGUE, TWINS
+from batching_conformance._contracts.scheduler.tolerance import just_beyond
 from batching_conformance._core.rules import Setting, any_of
 from batching_conformance._core.sampling import Choices, Sampler
 from batching_conformance._text import plain_ids
@@ -75,15 +76,6 @@ _LEAPS = (0.2, 61.0, 90_000.0, 4e7, -0.2, -90_000.0)
 def as_reading(ms: float) -> float:
     """Past 2**53 a float cannot hold every int, and valid schedulers would disagree."""
     return ms if abs(ms) < 2**51 else float(ms)
-
-
-def just_beyond(tolerance_ms: float | None, tick: float, *readings: float) -> float:
-    """The least distance from a deadline at which a poll is judged."""
-    if tolerance_ms is None:
-        return tick
-    if type(tick) is int:
-        return math.floor(tolerance_ms) + tick
-    return max(tick, 1.01 * tolerance_ms + 2 * slack(*readings))
 
 
 class Composer:

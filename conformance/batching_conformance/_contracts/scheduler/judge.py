@@ -35,7 +35,7 @@ Kind = Literal[
     "late",  # no batch where there should be one
     "contents",  # other IDs than those pending
     "order",
-    "emptied",  # an empty list in place of the batch
+    "emptied",  # the scheduler's own list, cleared, in place of the batch
     "changed",  # a list that was emitted changed afterwards
 ]
 
@@ -76,7 +76,7 @@ class Mismatch:
         """After any other mismatch, the scheduler no longer holds what the reference does."""
         if self.kind == "type":
             return self.ids is None
-        return self.kind not in ("order", "emptied", "changed")
+        return self.kind not in ("order", "changed")
 
 
 Found = Counterexample[Trace]
@@ -144,11 +144,11 @@ def _compare(got: Any, right: list[Id] | None, has_pending: bool) -> Iterator[Ki
     elif isinstance(got, Abort):
         yield "aborted"
     elif isinstance(got, NotABatch):
-        # Where IDs are odd, the likelier cause of an empty list is that they were filtered out.
-        if got.is_list and right and all(type(request_id) is str for request_id in right):
+        if got.is_own_list and right:
             yield "emptied"
             return
-        yield "type"
+        if got.ids != [] or right is None:
+            yield "type"
         yield from _compare(got.ids or None, right, has_pending)
     elif got is None and right is not None:
         yield "late"

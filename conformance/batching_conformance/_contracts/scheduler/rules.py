@@ -23,6 +23,7 @@ from batching_conformance._contracts.scheduler.events import Event
 from batching_conformance._contracts.scheduler.generate import MOST_PLAIN_CALLS, random_traces
 from batching_conformance._contracts.scheduler.ids import Odd, is_hashable
 from batching_conformance._contracts.scheduler.judge import Mismatch
+from batching_conformance._contracts.scheduler.tolerance import stretched
 from batching_conformance._core.rules import Aspect, Example, Rule, Setting, Situation, all_of
 
 When = Situation[Event]
@@ -51,7 +52,7 @@ def _lets_a_moment_pass(event: Event) -> bool:
 def _adds_beside_an_odd_id(event: Event) -> bool:
     if event.method != ADD or not event.pending:
         return False
-    # Two suffice: a batch can only come to hold more by way of this situation.
+    # Only the new ID and the oldest: any other odd one already matched when it was added.
     return event.has_odd_id or type(event.pending[0]) is Odd
 
 
@@ -120,9 +121,9 @@ RULES = [
         # If the wait is counted on a wall clock, no poll can be judged.
         parts=[
             When("a poll after the deadline",
-                 lambda e: e.is_poll and e.at >= e.deadline and not e.is_at_deadline,
+                 lambda e: e.is_poll and e.at >= e.deadline and not all(e.meets_deadline),
                  builds_on=[REAL_TIME]),
-            When("a poll at the deadline", lambda e: e.is_poll and e.is_at_deadline,
+            When("a poll at the deadline", lambda e: e.is_poll and any(e.meets_deadline),
                  builds_on=[REAL_TIME]),
             When("a poll before the deadline", lambda e: e.is_poll and e.at < e.deadline,
                  builds_on=[REAL_TIME]),
@@ -318,7 +319,7 @@ RULES = [
             example(3, 10, add(0, Odd("None")), add(0, Odd("''")), add(0, Odd("[]")),
                     [Odd("None"), Odd("''"), Odd("[]")]),
         ],
-        generate=all_of(sweeps.each_odd_id, random_traces(generate.EVEN, "odd-ids")),
+        generate=all_of(stretched(sweeps.each_odd_id), random_traces(generate.EVEN, "odd-ids")),
     ),
     Rule(
         "no-dedupe",
@@ -328,7 +329,7 @@ RULES = [
             example(2, 10, add(0, "a"), add(0, "a"), ["a", "a"], add(0, "a"), flush_all(0), ["a"]),
             example(5, 10, add(0, "a"), add(1, "b"), add(5, "a"), flush_due(10), ["a", "b", "a"]),
         ],
-        generate=all_of(random_traces(generate.EVEN, "equal-ids"), sweeps.equal_ids),
+        generate=all_of(random_traces(generate.EVEN, "equal-ids"), stretched(sweeps.equal_ids)),
     ),
     Rule(
         "no-hidden-limits",
@@ -342,7 +343,10 @@ RULES = [
                     [*(f"r{n}" for n in range(299)), "z"]),
         ],
         generate=all_of(
-            sweeps.each_size, generate.long_traces, sweeps.large_batches, sweeps.long_histories
+            stretched(sweeps.each_size),
+            generate.long_traces,
+            sweeps.large_batches,
+            stretched(sweeps.long_histories),
         ),
     ),
     Rule(
@@ -375,7 +379,7 @@ RULES = [
         ],
         generate=all_of(
             random_traces(generate.EVEN, "instances", count=60, longest=48),
-            sweeps.crowds_and_leftovers,
+            stretched(sweeps.crowds_and_leftovers),
         ),
     ),
 ]

@@ -13,6 +13,7 @@ from batching_conformance._contracts.scheduler.case import (
     Loop,
     Trace,
     first_calls,
+    has_loop,
     ids_in,
     spell_out,
     weigh,
@@ -35,7 +36,7 @@ def complexity(trace: Trace) -> tuple[Any, ...]:
     return (
         len(trace.limits),
         weigh(trace),
-        Loop in map(type, trace.calls),
+        has_loop(trace),
         trace.shared_clock,
         trace.skew_ms,
         sum(isinstance(request_id, Odd) for request_id in ids),
@@ -61,14 +62,14 @@ def _has_no_free_poll(trace: Trace) -> bool:
 def _candidates(trace: Trace) -> Iterator[Trace]:
     yield Trace(((3, _USUAL_WAIT),), ((0, ADD, "a", 0),))
     yield from filter(None, _plainer(trace))
-    if Loop in map(type, trace.calls):
+    if has_loop(trace):
         yield from filter(None, _shorter_loops(trace))
     elif len(trace.calls) <= 4 * _LONGEST_TO_POLISH:
         yield from _retimed(trace)
     for calls in deletions(trace.calls):
         yield trace._replace(calls=calls)
     yield from _smaller_sizes(trace)
-    if len(trace.calls) <= _LONGEST_TO_POLISH and Loop not in map(type, trace.calls):
+    if len(trace.calls) <= _LONGEST_TO_POLISH and not has_loop(trace):
         yield from _plainer_ids(trace)
         yield from _plainer_times(trace)
 

@@ -22,9 +22,9 @@ from batching_conformance._contracts.scheduler.generate import (
     ODD_WAITS,
     WAITS,
     as_reading,
-    just_beyond,
 )
 from batching_conformance._contracts.scheduler.ids import CATALOGUE, HUGE, INTEGERS, TWINS, Odd
+from batching_conformance._contracts.scheduler.tolerance import just_beyond
 from batching_conformance._core.sampling import Arrival, Sampler
 
 _SMALL_SIZES = (1, 2, 3)
@@ -163,6 +163,7 @@ def each_size(sampler: Sampler) -> Iterator[Trace]:
             _adds(size - 2, 6, "b"),
             flush_due(14),
             flush_due(15),
+            flush_due(16),
             _adds(size - 1, 20, "c"),
             flush_all(20),
         )
@@ -171,9 +172,13 @@ def each_size(sampler: Sampler) -> Iterator[Trace]:
     for size in (2**8 + 2, 2**16 + 2, 2**20 + 2):
         yield Trace(((size, 10),), (_adds(4, 0, "a"), flush_due(9), flush_due(10)))
     for size in sampler.by_effort([300], [10_100], [10_100, 70_000]):
-        for ending in (add(10, "y"), add(10, "z")), (flush_due(10),), (flush_all(10),):
+        for ending in (
+            (add(10, "y"), add(10, "z")),
+            (flush_due(10), flush_due(11)),
+            (flush_all(10),),
+        ):
             start = add(0, "x"), _adds(size - 2, 1, "a"), flush_due(9)
-            yield Trace(((size, 10),), (*start, *ending, flush_all(10)))
+            yield Trace(((size, 10),), (*start, *ending, flush_all(11)))
 
 
 def _adds(count: int, at: int, name: str) -> Loop:
@@ -196,13 +201,14 @@ _TIMED_ROUND = (add(0, "a"), *(add(1, name) for name in "bcdefghijklm"), flush_d
 
 def long_histories(sampler: Sampler) -> Iterator[Trace]:
     """One way out, or one idle call, many times over; then all ways mixed, for longest."""
+    # The second poll lets the batch out if the one at the very deadline is left out.
     patterns = (
-        (add(0, "a"), flush_due(10)),
+        (add(0, "a"), flush_due(10), flush_due(11)),
         (add(0, "a"), flush_all(0)),
         (add(0, "a"), add(1, "b")),
         (flush_due(0), flush_all(0)),
     )
-    # Whatever has built up may be spent on the next poll, so that comes both early and on time.
+    # Stale state may affect only the first poll, so that comes both early and on time.
     for calls, first_poll in product(patterns, (9, 10)):
         rounds = sampler.by_effort(35, 1100, 70_000)
         end = 11 * rounds

@@ -116,7 +116,7 @@ def exhaustive_claim(sampler: Sampler) -> str:
 
 
 def each_size(sampler: Sampler) -> Iterator[Workload]:
-    """Like requests that all but fill the batch, fill it, and overflow it."""
+    """Equal requests that all but fill the batch, fill it, and overflow it."""
     for size, surplus, tokens in product(range(1, 9), (-1, 0, 1, 2), (1, 3)):
         if 0 < size + surplus <= 8:
             yield Workload((Group(0.0, tokens),) * (size + surplus), size, 1.0)
@@ -165,7 +165,7 @@ def large(sampler: Sampler) -> Iterator[Workload]:
 
 
 def _crowds(sampler: Sampler) -> Iterator[Workload]:
-    """Deep queues of unlike requests, and a wait of a day and more."""
+    """Deep queues of requests of different lengths, and a wait of a day and more."""
     count = sampler.by_effort(120, 1200, 12_000)
     for choices, gaps in zip(sampler.choices(3, "crowds"), PACES.values(), strict=False):
         arrivals = accumulate(choices.pick(gaps) / 4 for _ in range(count))

@@ -31,7 +31,7 @@ def explain(found: Counterexample[Workload]) -> tuple[str, list[str]]:
     rows = [(key, right[key], number(answer.values[key])) for key in keys]
     lines += [*table([("key", "expected", "got"), *rows])]
     key, expected, got = rows[0]
-    return f"{_situation(workload)}, so {key} is {expected}, but it gave {got}", lines
+    return f"{key} should be {expected} but is {got}, where {_situation(workload)}", lines
 
 
 def _situation(workload: Workload) -> str:
@@ -42,7 +42,7 @@ def _situation(workload: Workload) -> str:
     last = max(range(len(requests)), key=lambda n: (starts[n], n))
     return (
         f"request {requests[last]['id']} arrives at {number(requests[last]['arrival_time'])} "
-        f"and runs from {number(starts[last])} to {number(ends[last])}"
+        f"and should run from {number(starts[last])} to {number(ends[last])}"
     )
 
 

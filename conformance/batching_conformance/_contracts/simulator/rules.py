@@ -28,12 +28,16 @@ def example(
     return Example(Workload(groups, size, float(step), again), dict(zip(KEYS, values, strict=True)))
 
 
+def _moves_both_means(mismatch: Mismatch) -> bool:
+    """A request that starts later also ends later by as much. Each mean may be rounded."""
+    return abs(mismatch.error("avg_latency") - mismatch.error("avg_queue_time")) < 0.0002
+
+
 def _leaves_a_slot_unused(mismatch: Mismatch) -> bool:
     """Requests wait longer than they should, where one takes over the slot of another."""
     if mismatch.kind != "values" or mismatch.error("avg_queue_time") < 0.01:
         return False
-    is_passed_on = abs(mismatch.error("avg_latency") - mismatch.error("avg_queue_time")) < 0.0002
-    return is_passed_on and any(event.waited for event in events(mismatch.workload))
+    return _moves_both_means(mismatch) and any(event.waited for event in events(mismatch.workload))
 
 
 def _measures_wrongly(mismatch: Mismatch) -> bool:
@@ -42,7 +46,7 @@ def _measures_wrongly(mismatch: Mismatch) -> bool:
         return True
     if not mismatch.is_only_in(*_DERIVED):
         return False
-    return not abs(mismatch.error("avg_latency") - mismatch.error("avg_queue_time")) < 0.0002
+    return not _moves_both_means(mismatch)
 
 
 def _is_derived(mismatch: Mismatch) -> bool:
@@ -128,7 +132,7 @@ RULES = [
         "slot-refill",
         sentence="A freed slot is filled for the very next step.",
         parts=[
-            Wrong("a wait that outlasts the lack of a slot", _leaves_a_slot_unused),
+            Wrong("a request that waits although a slot is free", _leaves_a_slot_unused),
             When("a slot that is taken over while others run",
                  lambda e: e.follows_another and e.beside > e.starting_with),
         ],
@@ -177,6 +181,7 @@ RULES = [
         "rounding",
         sentence="Values have four decimals, and only the final values are rounded.",
         parts=[Wrong("a difference of up to 0.01", _rounds_wrongly, partial(_is_off_by, 0.01))],
+        overlaps=["metrics"],
         examples=[
             example([(0, 1), (0, 1), (0, 1)], 1, 3 / 64, 3, 3, 0.1406, 21.3333, 0.0938, 0.0469),
         ],
@@ -187,10 +192,11 @@ RULES = [
         sentence="Requests are served by arrival time, and ties in input order. The input may be "
         "unsorted, and IDs mean nothing.",
         parts=[
-            When("unlike requests that wait together", lambda e: e.rival_arrival is not None),
+            When("requests of different lengths that wait together",
+                 lambda e: e.rival_arrival is not None),
             # A simulator that breaks ties by ID may trip over indexes too, as by their text.
-            When("unlike requests that tie for a slot", lambda e: e.rival_arrival == e.arrival,
-                 builds_on=[OTHER_IDS]),
+            When("requests of different lengths that tie for a slot",
+                 lambda e: e.rival_arrival == e.arrival, builds_on=[OTHER_IDS]),
             When("unsorted input", lambda e: e.is_out_of_order),
             OTHER_IDS,
             With("a request's keys in another order", lambda workload: workload.keys_reversed),

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
 from operator import eq, is_, itemgetter
@@ -49,6 +50,7 @@ SLEEP_FACTOR_WITH_THREADS = 10
 _WALL_MOVES = frozenset(WALL_MOVES)
 _METHOD_OF = itemgetter(1)
 _ONLY_STR = frozenset([str])
+_EMPTY_LIST = NotABatch("[]", [])
 _USE_ASYNC = "for an asyncio batcher, use --batching-async"
 # The classes whose methods were found to take the right arguments.
 _WELL_FORMED: set[type] = set()
@@ -118,6 +120,7 @@ class _Player:
         # Locals, because this loop makes most of the gate's calls.
         emitted, contents, tampers = self._emitted, self._contents, self._trace.tamper
         results: list[Result] = []
+        has_odd_results = False
         now, schedulers, shared = self._now, self._schedulers, self._trace.shared_clock
         if unbuilt := self._build(0):
             return [unbuilt]
@@ -148,6 +151,10 @@ class _Player:
                     results.append(copy)
                 else:
                     results.append(self._take(step, answer))
+                    has_odd_results = True
+            if has_odd_results:
+                del answer  # or it would count as a reference
+                self._mark_own_lists(results)
         except BaseException as error:
             return [*results, abort_from(error)]
         finally:
@@ -194,7 +201,15 @@ class _Player:
             after = [*contents, JUNK] if self._trace.tamper == "append" else []
             list.__setitem__(answer, slice(None), after)
         self._emitted[index], self._contents[index] = answer, after
-        return contents or NotABatch("[]", [], is_list=True)
+        return contents or _EMPTY_LIST
+
+    def _mark_own_lists(self, results: list[Result]) -> None:
+        """The scheduler still holds a list if it has more references than our copy of it has."""
+        for index, result in enumerate(results):
+            if result is _EMPTY_LIST:
+                references = sys.getrefcount(self._emitted[index])
+                if references > sys.getrefcount(self._contents[index]):
+                    results[index] = _EMPTY_LIST._replace(is_own_list=True)
 
     def _not_a_batch(self, answer: Any) -> NotABatch:
         description, ids = f"{describe(answer, 40)}, of type {type(answer).__name__}", None
