@@ -12,8 +12,9 @@ from verdict_table import read_table, read_tsv
 
 TABLE = read_table()
 RELEASED = read_tsv(Path(__file__).parents[1] / "released" / "verdicts_1_0.tsv")
-# Release 1.0.0 was wrongly green with these known failures.
-WRONGLY_ACCEPTED = {
+# The known failures of release 1.0.0 that are not enough today, and why.
+NO_LONGER_ENOUGH = {
+    "faulty_schedulers_calls:OverdueBatchSkipsSizeCheck": "it is named size-only-add",
     "faulty_schedulers_clocks:ConvertsToSeconds": "it is late on small whole numbers too",
 }
 
@@ -138,7 +139,7 @@ def released_gates():
     """Each member with the known failures that made it green in release 1.0.0."""
     by_name = {member.name: member for member in members(faulty=True)}
     for number, (name, _, enough) in enumerate(RELEASED):
-        if enough != "-" and name not in WRONGLY_ACCEPTED:
+        if enough != "-" and name not in NO_LONGER_ENOUGH:
             marks = [pytest.mark.whole_corpus] if number % 40 else []
             yield pytest.param(by_name[name], enough.split(","), id=name, marks=marks)
 

@@ -113,16 +113,20 @@ class Scope(Generic[Case]):
         return self._contract.situations_in(case, self._situations)
 
     def last_part(self, found: Counterexample[Case]) -> Part | None:
-        """The part that a shrunk failure is named after. None if it involves no part at all.
-
-        An accepted aspect is accepted in every situation, so no situation takes the name from it,
-        unless that is accepted too.
-        """
+        """The part that a shrunk failure is named after. None if it involves no part at all."""
         aspects = self.aspects_of(found)
         parts: list[Part] = [*self.situations_of(found.case), *aspects]
-        if aspects and aspects[-1] in self._accepted:
-            parts = [part for part in parts if part in self._accepted]
-        return max(parts, key=self._ranks.__getitem__, default=None)
+        parts.sort(key=self._ranks.__getitem__)
+        if not parts:
+            return None
+        # A failure that is known under one name must not turn red under another that fits too.
+        fitting = [
+            part
+            for part in parts
+            if part in (parts[-1], *parts[-1].builds_on, *aspects[-1:])
+            or self._rules[part].is_blanket
+        ]
+        return ([part for part in fitting if part in self._accepted] or parts)[-1]
 
     def ranks(self, parts: Iterable[Part]) -> list[int]:
         """A key by which plainer sets of parts sort first."""

@@ -285,6 +285,7 @@ RULES = [
         sentence="With a wait of 0 a partial batch is due at once, and add still goes by size "
         "alone.",
         parts=[When("a wait of 0", lambda e: e.wait == 0)],
+        is_blanket=True,
         examples=[
             example(3, 0, add(5, "a"), flush_due(5), ["a"]),
             example(3, 0, add(5, "a"), flush_due(6), ["a"]),
@@ -296,6 +297,7 @@ RULES = [
         "time-values",
         sentence="The rules hold for every finite clock reading and wait, at full float precision.",
         parts=[When("times other than small whole numbers", _has_odd_times)],
+        is_blanket=True,
         examples=[
             example(3, 0.5, add(0.25, "a"), flush_due(0.625), flush_due(0.875), ["a"]),
             example(3, 10, add(-10, "a"), flush_due(-1), flush_due(0), ["a"], start_ms=-10),
@@ -315,6 +317,7 @@ RULES = [
             When("an ID that cannot be hashed",
                  lambda e: e.has_odd_id and not is_hashable(e.argument), builds_on=[REPEAT]),
         ],
+        is_blanket=True,
         examples=[
             example(3, 10, add(0, Odd("None")), add(0, Odd("''")), add(0, Odd("[]")),
                     [Odd("None"), Odd("''"), Odd("[]")]),
@@ -325,6 +328,7 @@ RULES = [
         "no-dedupe",
         sentence="A repeated or equal ID is a separate arrival.",
         parts=[REPEAT],
+        is_blanket=True,
         examples=[
             example(2, 10, add(0, "a"), add(0, "a"), ["a", "a"], add(0, "a"), flush_all(0), ["a"]),
             example(5, 10, add(0, "a"), add(1, "b"), add(5, "a"), flush_due(10), ["a", "b", "a"]),
@@ -338,6 +342,7 @@ RULES = [
             When(f"a size above 8, or more than {MOST_PLAIN_CALLS} calls",
                  lambda e: e.size > 8 or e.index >= MOST_PLAIN_CALLS),
         ],
+        is_blanket=True,
         examples=[
             example(300, 10, Loop(299, 0, (add(0, "r"),)), add(0, "z"),
                     [*(f"r{n}" for n in range(299)), "z"]),
