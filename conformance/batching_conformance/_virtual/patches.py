@@ -30,7 +30,7 @@ from batching_conformance._virtual.world import MEMBERS, Member, current
 _PythonRLock: Any = threading._PyRLock  # type: ignore[attr-defined]
 _PythonSimpleQueue: Any = queue._PySimpleQueue  # type: ignore[attr-defined]
 # The same object up to Python 3.12, and a function and a class after that.
-_LOCK_MAKERS = {_thread.allocate_lock, threading.Lock}
+_LOCK_MAKERS = (_thread.allocate_lock, threading.Lock)
 _REBINDER = Rebinder(
     *REPLACEMENTS,
     *((maker, Lock) for maker in _LOCK_MAKERS),

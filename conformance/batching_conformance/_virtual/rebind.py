@@ -39,12 +39,18 @@ class Rebinder:
             self._places = []
             self._places = list(_places_of(self._originals))
             self._swept_at = self._signs_of_change()
-        self._swap(self._originals, self._stand_ins)
+        stand_ins = dict(zip(map(id, self._originals), self._stand_ins, strict=True))
+        swapped = [(place, held) for place in self._places if id(held := place.get()) in stand_ins]
+        for place, original in swapped:
+            place.set(stand_ins[id(original)])
         modules = len(sys.modules)
         try:
             yield
         finally:
-            self._swap(self._stand_ins, self._originals)
+            # Place by place, since two originals may have one stand-in.
+            for place, original in swapped:
+                if place.get() is stand_ins[id(original)]:
+                    place.set(original)
             for module in list(sys.modules.values())[modules:]:
                 self._restore(_attributes(module))
 
@@ -57,12 +63,6 @@ class Rebinder:
         """A new holder of a function raises its reference count. That of a class means nothing."""
         functions = [one for one in self._originals if not isinstance(one, type)]
         return len(sys.modules), list(map(sys.getrefcount, functions))
-
-    def _swap(self, old: Sequence[object], new: Sequence[object]) -> None:
-        replacements = dict(zip(map(id, old), new, strict=True))
-        for place in self._places:
-            if (held := id(place.get())) in replacements:
-                place.set(replacements[held])
 
 
 def _places_of(originals: Sequence[object]) -> Iterator[_Place]:
