@@ -8,11 +8,16 @@ from batching_conformance._contracts.engine.aiming import (
 )
 from batching_conformance._contracts.engine.case import weigh
 from batching_conformance._contracts.engine.drivers.python import DRIVER
-from batching_conformance._contracts.engine.generate import random_workloads
+from batching_conformance._contracts.engine.generate import (
+    ANYTHING,
+    BUSY,
+    PREEMPTING,
+    random_workloads,
+)
 from batching_conformance._contracts.engine.judge import judge
 from batching_conformance._contracts.engine.probe import probe
 from batching_conformance._contracts.engine.render import explain, hint
-from batching_conformance._contracts.engine.rules import ANYTHING, BUSY, PREEMPTING, RULES
+from batching_conformance._contracts.engine.rules import RULES
 from batching_conformance._contracts.engine.script import script
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis

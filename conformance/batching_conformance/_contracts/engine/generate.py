@@ -28,6 +28,12 @@ FEATURES = {
     "many": "some twenty requests",
     "odd-ids": "IDs that do not sort in order of arrival, and that contain one another",
 }
+# The recipes that several rules use.
+ANYTHING = "budget?+tight?+growing?+shared?+ends?+odd-ids?"
+PREEMPTING = "tight+growing+budget?+shared?+ends?"
+BUSY = "many+tight+growing?+budget?+shared?+ends?+aborts?"
+UNLIMITED = "queue+budget?+shared?+ends?+odd-ids?"
+
 _PROMPT_LENGTHS = (1, 2, 3, 4, 4, 5, 7, 8, 8, 9, 12, 13, 17)
 _ANSWER_LENGTHS = (1, 2, 2, 3, 3, 4, 5, 8)
 _BUDGETS = (4, 4, 5, 6, 7, 8, 12, 16)

@@ -34,13 +34,13 @@ class Language:
     """Which token follows which context. Token 0 follows only where a request asks for an end."""
 
     def __init__(self, requests: Iterable[Request] = ()) -> None:
+        # The contexts that end are found by running on as if none did.
         self._endings: set[int] = set()
-        endings = {
+        self._endings = {
             self._continued(request.prompt, request.ends_after).digests[-1]
             for request in requests
             if request.ends_after is not None
         }
-        self._endings = endings
 
     def next_token(self, digest: int) -> int:
         return END_TOKEN if digest in self._endings else 1 + digest % LAST_TOKEN

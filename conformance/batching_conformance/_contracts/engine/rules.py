@@ -5,6 +5,7 @@ abort or a tight cache is no rule's own situation: whatever goes wrong after it 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from batching_conformance._contracts.engine import sweeps
 from batching_conformance._contracts.engine.aiming import (
@@ -13,7 +14,13 @@ from batching_conformance._contracts.engine.aiming import (
     with_leak_check,
 )
 from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
-from batching_conformance._contracts.engine.generate import random_workloads
+from batching_conformance._contracts.engine.generate import (
+    ANYTHING,
+    BUSY,
+    PREEMPTING,
+    UNLIMITED,
+    random_workloads,
+)
 from batching_conformance._contracts.engine.history import Kind, Mismatch
 from batching_conformance._core.rules import Aspect, Example, Part, Rule, all_of
 
@@ -26,15 +33,10 @@ def request(
 
 
 def example(
-    requests: Sequence[Request],
-    steps: str,
-    size: int = 2,
-    budget: int | None = None,
-    cache: int | None = None,
-    leak_check: bool = False,
+    requests: Sequence[Request], steps: str, size: int = 2, **more: Any
 ) -> Example[Workload]:
     """``steps`` are the reference's, with bars between. "a0-3" is positions 0 to 3 of a."""
-    return Example(Workload(with_plain_ids(requests), size, budget, cache, leak_check), steps)
+    return Example(Workload(with_plain_ids(requests), size, **more), steps)
 
 
 def wrong(description: str, *kinds: Kind, builds_on: Sequence[Part] = ()) -> Aspect[Mismatch]:
@@ -52,10 +54,6 @@ STALL_AFTER_AN_END = wrong(
 
 # Who is served when is not judged in a run that stalls.
 _STALLS = ["no-leak", "progress"]
-ANYTHING = "budget?+tight?+growing?+shared?+ends?+odd-ids?"
-PREEMPTING = "tight+growing+budget?+shared?+ends?"
-BUSY = "many+tight+growing?+budget?+shared?+ends?+aborts?"
-UNLIMITED = "queue+budget?+shared?+ends?+odd-ids?"
 
 # fmt: off
 RULES = [
@@ -72,7 +70,7 @@ RULES = [
             example([request("1", 3), request("23", 1, 1)], "a0 | a1 b0-1 | a2"),
             example([request("1", 1, 0, 1)], "a0"),
             example([request("1", 2, 0, 1)], "a0"),
-            example([request("1111", 2), request("2222", 2)], "a0-3 b0-3 | a4 | b0-4", cache=12),
+            example([request("1111", 2), request("2222", 2)], "a0-3 b0-3 | a4 | b0-4", kv_tokens=12),
         ],
         generate=all_of(
             with_aborts(sweeps.eventful),
@@ -99,8 +97,9 @@ RULES = [
         sentence="The rows of a step have at most max_step_tokens tokens in all.",
         parts=[wrong("a step with too many tokens", "too many tokens")],
         examples=[
-            example([request("11111", 1)], "a0-3 | a4", budget=4),
-            example([request("1", 2), request("2222", 1, 1)], "a0 | a1 b0-2 | b3", budget=4),
+            example([request("11111", 1)], "a0-3 | a4", max_step_tokens=4),
+            example([request("1", 2), request("2222", 1, 1)],
+                    "a0 | a1 b0-2 | b3", max_step_tokens=4),
         ],
         generate=all_of(
             sweeps.budget_edges,
@@ -113,9 +112,9 @@ RULES = [
         parts=[wrong("too many slots", "too many slots")],
         examples=[
             example([request("111", 1), request("222", 1), request("333", 1)],
-                    "a0-2 b0-2 | c0-2", size=3, cache=8),
+                    "a0-2 b0-2 | c0-2", size=3, kv_tokens=8),
             example([request("1111", 4), request("2222", 4)],
-                    "a0-3 b0-3 | a4 | a5 | a6 | b0-4 | b5 | b6", cache=12),
+                    "a0-3 b0-3 | a4 | a5 | a6 | b0-4 | b5 | b6", kv_tokens=12),
         ],
         generate=all_of(
             sweeps.full_caches, random_workloads(PREEMPTING, "tight+queue+shared", count=16)
@@ -169,7 +168,7 @@ RULES = [
             example([request("1", 2), request("2", 2, 0, 1)], "a0 | a1", size=1),
             example([request("1", 4, 0, 1), request("2", 4, 0, 1)], "a0 b0"),
             example([request("1111", 4), request("2222", 4, 0, 2)],
-                    "a0-3 b0-3 | a4 | a5 | a6", cache=12),
+                    "a0-3 b0-3 | a4 | a5 | a6", kv_tokens=12),
         ],
         generate=all_of(
             with_aborts(sweeps.eventful),
@@ -185,8 +184,8 @@ RULES = [
         overlaps=["progress"],
         examples=[
             example([request("1", 3, 0, 1)], "a0 | | | | b0 c0 | b1 c1 | b2 c2", leak_check=True),
-            example([request("11111", 3, 0, 1)],
-                    "a0-4 | | | | b0 | b1 | b2 | | | c0-5 | c6", size=1, cache=12, leak_check=True),
+            example([request("11111", 3, 0, 1)], "a0-4 | | | | b0 | b1 | b2 | | | c0-5 | c6",
+                    size=1, kv_tokens=12, leak_check=True),
         ],
         generate=all_of(
             with_leak_check(with_aborts(sweeps.eventful), [1, 2], [2, 6], [3]),
@@ -213,10 +212,10 @@ RULES = [
                   builds_on=[CACHE_LEAK, PLACE_LEAK]),
         ],
         examples=[
-            example([request("1" * 11, 1)], "a0-10", cache=16),
+            example([request("1" * 11, 1)], "a0-10", kv_tokens=16),
             example([request("1111", 1), request("1111", 1, 1)], "a0-3 | b0-3"),
             example([request("1111", 3, 0, 2), request("2222", 2)],
-                    "a0-3 b0-3 | a4 | b0-4", cache=12),
+                    "a0-3 b0-3 | a4 | b0-4", kv_tokens=12),
         ],
         generate=all_of(
             sweeps.largest_requests,
@@ -235,7 +234,7 @@ RULES = [
             example([request("111", 2), request("22", 1), request("3", 3)],
                     "a0-2 | a3 | b0-1 | c0 | c1 | c2", size=1),
             example([request("1", 2), request("22222", 1), request("3", 1)],
-                    "a0 b0-2 | a1 b3-4 c0", size=3, budget=4),
+                    "a0 b0-2 | a1 b3-4 c0", size=3, max_step_tokens=4),
         ],
         generate=all_of(
             random_workloads(UNLIMITED, "queue+shared+budget?", count=24),
@@ -282,7 +281,7 @@ RULES = [
         parts=[wrong("a position that is computed again", "recomputed")],
         overlaps=_STALLS,
         examples=[
-            example([request("111111", 2)], "a0-3 | a4-5 | a6", budget=4),
+            example([request("111111", 2)], "a0-3 | a4-5 | a6", max_step_tokens=4),
             example([request("1", 3), request("2", 3, 0, 1)], "a0 b0 | a1 | a2"),
         ],
         generate=all_of(

@@ -16,7 +16,7 @@ from batching_conformance._contracts.engine.case import (
 )
 from batching_conformance._contracts.engine.storage import from_json, to_json
 from batching_conformance._core.drawing import value_or_strategy
-from batching_conformance._core.validation import whole
+from batching_conformance._core.validation import one_of, whole
 
 
 class _Draft(NamedTuple):
@@ -75,7 +75,7 @@ def engine_workloads(
         st.lists(_DRAFTS, min_size=1, max_size=whole(max_requests, 1)),
         value_or_strategy(max_batch_size, st.sampled_from((1, 2, 2, 3, 3, 4, 8))),
         st.sampled_from((None, None, 4, 5, 8, 16)),
-        st.sampled_from(spare_blocks[limit_cache]),
+        st.sampled_from(spare_blocks[one_of(limit_cache, spare_blocks)]),
         st.booleans(),
         st.just(aborts),
     )
