@@ -159,9 +159,13 @@ class Gate(Generic[Case]):
             if outcomes.is_settled(check_id, by=check.id):
                 break
         rule = self.contract.rule(check_id)
-        if rule and outcomes.needs_second_look(rule) and (found := self._search.hidden_fault(rule)):
-            finding = self._write(Fault(rule.id, None, Reproduction(found)))
-            return Outcome(check_id, "known", [finding])
+        if rule and outcomes.seems_stale(rule):
+            found = self._search.shared_fault(rule, self.terms.accepted)
+            if found is None and outcomes.of(check_id).limited_by:
+                found = self._search.hidden_fault(rule)
+            if found is not None:
+                finding = self._write(Fault(rule.id, None, Reproduction(found)))
+                return Outcome(check_id, "known", [finding])
         return outcomes.of(check_id)
 
     def _catch_up(self, check: Check[Case]) -> None:

@@ -45,11 +45,10 @@ class Outcomes(Generic[Case]):
         # A known failure is stale only if no check at all meets it.
         return check_id not in self._accepted or check_id in self._faults(place)
 
-    def needs_second_look(self, rule: Rule[Case]) -> bool:
-        """Whether a known failure seems stale, but only other broken rules may be hiding it."""
+    def seems_stale(self, rule: Rule[Case]) -> bool:
+        """Whether a known failure was not met. Another broken rule may be hiding it."""
         outcome = self.of(rule.id)
-        is_stale = rule.id in self._accepted and outcome.status == "failed" and not outcome.findings
-        return is_stale and bool(outcome.limited_by)
+        return rule.id in self._accepted and outcome.status == "failed" and not outcome.findings
 
     def of(self, check_id: str) -> Outcome:
         tally = self._tallies[check_id]

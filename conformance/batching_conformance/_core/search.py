@@ -1,7 +1,7 @@
 """Running one check: playing its cases, and going on around each fault that turns up."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, Generic
@@ -81,6 +81,17 @@ class Search(Generic[Case]):
             tally.limited_by.update(filter(None, map(self._scope.cause, check.parts)))
         if check.claim is not None and self._halted_by is None:
             tally.claim = check.claim(sampler)
+
+    def shared_fault(
+        self, rule: Rule[Case], others: Collection[str]
+    ) -> Counterexample[Case] | None:
+        """A failure that is named after one of ``others``, but involves ``rule`` too."""
+        for fault in self.diagnosis.faults.values():
+            found = fault.reproduction.found
+            parts = {*self._scope.aspects_of(found), *self._scope.situations_of(found.case)}
+            if fault.rule in others and parts.intersection(rule.parts):
+                return found
+        return None
 
     def hidden_fault(self, rule: Rule[Case]) -> Counterexample[Case] | None:
         """A failure that involves ``rule``, among the cases that other rules took from it."""
