@@ -105,7 +105,7 @@ def main():
         rows = table(TABLES[name], is_quick=arguments.check)
         print(rows, flush=True)
         old = PAGE.read_text(encoding="utf-8")
-        [written] = re.finditer(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", old)
+        written = re.search(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", old)
         if not arguments.check:
             PAGE.write_text(old[: written.start()] + rows + old[written.end() :], encoding="utf-8")
         elif rows != written[0]:
