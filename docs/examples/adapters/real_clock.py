@@ -47,6 +47,7 @@ TRACES = {
     "pubsub": {
         "never-early": trace(3, [0, 1, 2]),
         "handler-error": trace(1, [0, 3], fail={0: "raises"}),
+        "result-count": trace(1, [0, 3], fail={0: "too few"}),
     },
     "mlserver": {"cancellation": GIVES_UP},
     "bentoml": {"never-early": trace(2, [0]), "after-close": trace(2, [0, 3], leave_at=1)},
