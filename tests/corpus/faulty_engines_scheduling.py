@@ -186,7 +186,8 @@ class LongAnswerYieldsItsSlot(Engine):
         self.advance(request for request in self.running if request.sent >= 6)
 
     def has_slot(self):
-        return sum(request.sent < 6 for request in self.running) < self.max_batch_size
+        young = sum(request.sent < 6 for request in self.running)
+        return max(young, len(self.batch)) < self.max_batch_size
 
     def runnable(self, request):
         return len(self.batch) < self.max_batch_size

@@ -48,9 +48,7 @@ OVERFULL = wrong("a step with too many requests", "too many requests")
 CACHE_LEAK = wrong("cache that is lost", "cache leak")
 PLACE_LEAK = wrong("a place in the batch that is lost", "place leak")
 STALL = wrong("a stall that no leak could cause", "plain stall")
-STALL_AFTER_AN_END = wrong(
-    "a stall after a request has ended", "stall after an end", builds_on=[PLACE_LEAK]
-)
+STALL_AFTER_AN_END = wrong("a stall after an end", "stall after an end", builds_on=[PLACE_LEAK])
 
 # Who is served when is not judged in a run that stalls.
 _STALLS = ["no-leak", "progress"]
@@ -70,7 +68,7 @@ RULES = [
             example([request("1", 3), request("23", 1, 1)], "a0 | a1 b0-1 | a2"),
             example([request("1", 1, 0, 1)], "a0"),
             example([request("1", 2, 0, 1)], "a0"),
-            example([request("1111", 2), request("2222", 2)], "a0-3 b0-3 | a4 | b0-4", kv_tokens=12),
+            example([request("1111", 2)] * 2, "a0-3 b0-3 | a4 | b0-4", kv_tokens=12),
         ],
         generate=all_of(
             with_aborts(sweeps.eventful),
@@ -116,9 +114,8 @@ RULES = [
             example([request("1111", 4), request("2222", 4)],
                     "a0-3 b0-3 | a4 | a5 | a6 | b0-4 | b5 | b6", kv_tokens=12),
         ],
-        generate=all_of(
-            sweeps.full_caches, random_workloads(PREEMPTING, "tight+queue+shared", count=16)
-        ),
+        generate=all_of(sweeps.full_caches,
+                        random_workloads(PREEMPTING, "tight+queue+shared", count=16)),
     ),
     Rule(
         "own-context",
