@@ -270,7 +270,9 @@ def pool_borrowed(pool: Any) -> Iterator[set[threading.Thread]]:
 
 def entry_point(thread: threading.Thread) -> Any:
     """The function that a thread runs, before it has started."""
-    target = getattr(thread, "_target", None) or getattr(thread, "function", None) or thread.run
+    target = getattr(thread, "_target", None) or thread.run
+    if isinstance(thread, threading.Timer):
+        target = thread.function
     while isinstance(target, partial):
         target = target.func
     return getattr(target, "__func__", target)

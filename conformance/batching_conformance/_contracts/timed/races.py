@@ -1,7 +1,8 @@
 """Scenarios in which threads meet in one instant, each with every way to pre-empt them."""
 
+import heapq
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 
 from batching_conformance._contracts.timed.case import Request, Run, Scenario
 from batching_conformance._contracts.timed.generate import arriving
@@ -92,19 +93,19 @@ def _with_each_hold(starts: Iterable[Scenario], sampler: Sampler) -> Iterator[Sc
             # A thread that spins has hundreds of points that are all alike, and is slow to trace.
             share = 10 if run.was_nudged else 1
             most = sampler.by_effort(120, 600, 3000) // share
-            # Last first: of the holds that show a race, the last is just before the harm is done.
-            singles = [start._replace(holds=(point,)) for point in reversed(run.points)]
-            singles = _at_most(most, singles, 1, sampler)
+            singles = _at_most(most, _one_more_hold(start, run, sampler), sampler)
             to_pair.append((singles, _MOST_PAIRS // share))
             yield from singles
     for singles, most in to_pair if sampler.effort == "thorough" else ():
-        pairs = []
-        for single in singles:
-            run = _with_points(single, sampler)
-            pairs += [
-                single._replace(holds=(*single.holds, p)) for p in (run.points if run else ())
-            ]
-        yield from _at_most(most, pairs, 2, sampler)
+        pairs = (_one_more_hold(one, _with_points(one, sampler), sampler) for one in singles)
+        yield from _at_most(most, chain.from_iterable(pairs), sampler)
+
+
+def _one_more_hold(scenario: Scenario, run: Run | None, sampler: Sampler) -> list[Scenario]:
+    """The last point first: of the holds that show a race, that one is just before the harm."""
+    points = run.points if run else ()
+    sampler.counts[f"found {len(scenario.holds) + 1}"] += len(points)
+    return [scenario._replace(holds=(*scenario.holds, point)) for point in reversed(points)]
 
 
 def _with_points(scenario: Scenario, sampler: Sampler) -> Run | None:
@@ -112,15 +113,13 @@ def _with_points(scenario: Scenario, sampler: Sampler) -> Run | None:
     return run if isinstance(run, Run) and not run.refused else None
 
 
-def _at_most(most: int, schedules: list[Scenario], depth: int, sampler: Sampler) -> list[Scenario]:
+def _at_most(most: int, schedules: Iterable[Scenario], sampler: Sampler) -> list[Scenario]:
     """If there are too many, prefer early visits: the later ones are mostly rounds of a loop."""
-    sampler.counts[f"found {depth}"] += len(schedules)
-    sampler.counts[f"tried {depth}"] += min(most, len(schedules))
-    if len(schedules) <= most:
-        return schedules
     (choices,) = sampler.choices(1)
 
-    def priority(scenario: Scenario) -> tuple[int, int]:
-        return max(hold.visit for hold in scenario.holds) // 4, choices.below(2**30)
+    def priority(numbered: tuple[int, Scenario]) -> tuple[int, int]:
+        return max(hold.visit for hold in numbered[1].holds) // 4, choices.below(2**30)
 
-    return sorted(schedules, key=priority)[:most]
+    chosen = [one for _, one in sorted(heapq.nsmallest(most, enumerate(schedules), key=priority))]
+    sampler.counts.update(f"tried {len(one.holds)}" for one in chosen)
+    return chosen
