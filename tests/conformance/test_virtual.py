@@ -190,6 +190,16 @@ def test_a_deadlock_ends_at_the_limit_and_its_threads_are_ended():
     assert threading.enumerate() == threads
 
 
+def test_a_pool_that_the_import_warmed_up_loads_its_model_once():
+    with virtual_time() as session:
+        pool = ThreadPoolExecutor(1, initializer=time.sleep, initargs=(HOUR,))
+        pool.submit(int).result()
+        for _ in range(20):
+            with session.episode(slack=0, on_switch=tuple):
+                assert pool.submit(int).result(timeout=1) == 0
+        pool.shutdown()
+
+
 def test_a_thread_that_swallows_every_exception_is_ended_too():
     def work():
         while True:

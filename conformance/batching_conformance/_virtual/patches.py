@@ -13,7 +13,7 @@ import selectors
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -256,8 +256,8 @@ def _call_soon_threadsafe(
 
 
 @contextmanager
-def pool_borrowed(pool: Any) -> Iterator[set[threading.Thread]]:
-    """Give a pool new threads and a new queue for one case. Yields the set of those threads.
+def pool_borrowed(pool: Any) -> Iterator[None]:
+    """Give a pool new threads and a new queue for one case.
 
     A module-level pool outlives the case, whose threads are ended. It must not count on them later.
     """
@@ -265,7 +265,11 @@ def pool_borrowed(pool: Any) -> Iterator[set[threading.Thread]]:
     with ExitStack() as stack:
         for name, value in zip(POOL_STATE, fresh, strict=True):
             stack.enter_context(_replaced(pool, name, value))
-        yield pool._threads
+        yield
+
+
+def threads_of(pool: ThreadPoolExecutor) -> Iterable[threading.Thread]:
+    return pool._threads
 
 
 def entry_point(thread: threading.Thread) -> Any:

@@ -50,7 +50,7 @@ class Episode:
     used_shared_state: bool = False
     # The threads that it left behind: for the function that each runs, its name.
     left: dict[object, str] = field(default_factory=dict)
-    pools: dict[int, set[threading.Thread]] = field(default_factory=dict)
+    pools: set[ThreadPoolExecutor] = field(default_factory=set)
     cleanup: ExitStack = field(default_factory=ExitStack)
 
     def trace(self, holds: Sequence[Hold], lists_points: bool) -> None:
@@ -83,6 +83,8 @@ class Session:
         self._episode: Episode | None = None
         self._leftovers: dict[Member, object] = {}
         self._cases_that_left: Counter[object] = Counter()
+        # Those that the import has used. They keep their threads, which may have loaded a model.
+        self._warm_pools: set[ThreadPoolExecutor] = set()
         self._names: Counter[str] = Counter()
         # A thread in real time, on which any case may depend.
         self.doubt: str | None = None
@@ -91,7 +93,9 @@ class Session:
     @contextmanager
     def episode(self, slack: int, on_switch: Callable[[], None]) -> Iterator[Episode]:
         """One case. ``slack`` is for `Clock.restart`; ``on_switch`` hears that it is not hung."""
-        world = self._world
+        world, self._is_between_cases = self._world, False
+        if world.ready:
+            world.step_aside(world.main, world.held)  # Let the import's threads get to their waits.
         if len(world.members) == 1:
             world.forget_timers()
             world.clock.rewind()
@@ -108,7 +112,6 @@ class Session:
                 episode.used_shared_state = True
 
         world.on_switch = note_switch if older else on_switch
-        self._is_between_cases = False
         try:
             with episode.cleanup, collector_paused():
                 try:
@@ -140,8 +143,11 @@ class Session:
 
     def note_pool(self, pool: ThreadPoolExecutor) -> None:
         episode = self._episode
-        if episode is not None and id(pool) not in episode.pools:
-            episode.pools[id(pool)] = episode.cleanup.enter_context(patches.pool_borrowed(pool))
+        if episode is None:
+            self._warm_pools.add(pool)
+        elif pool not in episode.pools and pool not in self._warm_pools:
+            episode.pools.add(pool)
+            episode.cleanup.enter_context(patches.pool_borrowed(pool))
 
     def note_outside(self, what: str, *, is_certain: bool) -> bool:
         """The calling thread does what virtual time cannot follow. False if no case is on."""
@@ -183,8 +189,9 @@ class Session:
         if len(world.members) == 1:
             return
         world.step_aside(world.main, world.held)  # Some threads have been told to end already.
-        pooled = {thread for threads in episode.pools.values() for thread in threads}
-        alive = [member for member in world.members if member in episode.started]
+        pooled = {thread for pool in episode.pools for thread in patches.threads_of(pool)}
+        warm = {thread for pool in self._warm_pools for thread in patches.threads_of(pool)}
+        alive = [m for m in world.members if m in episode.started and m.thread not in warm]
         doomed = [m for m in world.members if isinstance(m, JobRunner) or m.thread in pooled]
         left = {member: episode.started[member] for member in alive if member not in doomed}
         self._cases_that_left.update(set(left.values()))
