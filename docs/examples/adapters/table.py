@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -41,7 +42,7 @@ TABLES = {
 }
 GROUPS = {"batchers": ["asyncio", "threads"], "servers": ["servers"]}
 # For all the others, the quick effort gives the same column as the default one.
-NEED_DEFAULT_EFFORT = {"bentoml"}
+NEED_DEFAULT_EFFORT = {"bentoml", "pubsub", "service_streamer"}
 
 
 def gate(name, kind, effort):
@@ -76,14 +77,23 @@ def cell(report, rule):
     return "holds" if is_whole else "holds in part"
 
 
-def table(columns, is_quick):
-    reports = []
-    for name, _, kind in columns:
-        effort = "quick" if is_quick and name not in NEED_DEFAULT_EFFORT else "gate"
-        reports.append(gate(name, kind, effort))
+def gate_all(columns, is_quick):
+    def gate_one(column):
+        name, _, kind = column
+        return gate(name, kind, "quick" if is_quick and name not in NEED_DEFAULT_EFFORT else "gate")
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(gate_one, columns))
+
+
+def disputes(columns, reports):
+    for (name, _, _), report in zip(columns, reports, strict=True):
         listed = {*TRACES.get(name, ()), *NOT_ON_THE_REAL_CLOCK.get(name, ())}
-        if disputed := listed.symmetric_difference(reports[-1]["broken_rules"]):
-            print(f"{name}: real_clock.py disagrees on {', '.join(sorted(disputed))}")
+        for rule in sorted(listed.symmetric_difference(report["broken_rules"])):
+            yield f"the gate and real_clock.py disagree on whether {name} differs from {rule}"
+
+
+def table(columns, reports):
     # The report with the most checks has them in the gate's order.
     fullest = max(reports, key=lambda report: len(report["checks"]))
     rules = [
@@ -100,18 +110,20 @@ def main():
     parser.add_argument("group", choices=GROUPS, help="the dependency group that is installed")
     parser.add_argument("--check", action="store_true", help="gate quickly, and write nothing")
     arguments = parser.parse_args()
-    stale = []
+    problems = []
     for name in GROUPS[arguments.group]:
-        rows = table(TABLES[name], is_quick=arguments.check)
+        reports = gate_all(TABLES[name], is_quick=arguments.check)
+        problems += disputes(TABLES[name], reports)
+        rows = table(TABLES[name], reports)
         print(rows, flush=True)
         old = PAGE.read_text(encoding="utf-8")
         written = re.search(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", old)
         if not arguments.check:
             PAGE.write_text(old[: written.start()] + rows + old[written.end() :], encoding="utf-8")
         elif rows != written[0]:
-            stale.append(name)
-    if stale:
-        sys.exit(f"{PAGE.name} is out of date ({', '.join(stale)}); run this without --check")
+            problems.append(f"the {name} table in {PAGE.name} is stale; run this without --check")
+    if problems:
+        sys.exit("\n".join(problems))
 
 
 if __name__ == "__main__":
