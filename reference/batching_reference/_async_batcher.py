@@ -185,6 +185,9 @@ class AsyncBatcher(Generic[Item, Result]):
         for (answer, _), result in zip(wanted, results, strict=True):
             if not answer.done():
                 answer.set_result(result)
+        # The callers wake before _finish runs, and must find room for their next requests.
+        self._being_handled -= len(batch)
+        batch.clear()
 
     def _finish(self, batch: _Batch[Result, Item], task: asyncio.Task[None]) -> None:
         self._running.remove(task)

@@ -463,6 +463,13 @@ async def test_a_request_beyond_max_pending_is_refused_at_once(max_concurrency, 
     assert "".join(handler.batches) == accepted + "xyz"
 
 
+@pytest.mark.parametrize("max_concurrency", [None, 1])
+@in_event_loop
+async def test_an_answered_caller_finds_room_for_its_next_request(max_concurrency):
+    batcher = AsyncBatcher(Handler(), 1, 0, max_concurrency=max_concurrency, max_pending=1)
+    assert [await batcher.submit(item) for item in "abc"] == list("ABC")
+
+
 @in_event_loop
 async def test_a_caller_that_gives_up_makes_room_and_is_not_kept():
     class Payload:
