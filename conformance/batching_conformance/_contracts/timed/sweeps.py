@@ -38,10 +38,12 @@ def _at_each_lag(scenarios: Iterable[Scenario], sampler: Sampler) -> Iterator[Sc
 def racing_arrivals(sampler: Sampler) -> Iterator[Scenario]:
     """Arrivals at the instant when a batch fills, falls due or has been handled."""
     arrivals = ((0, 0, 0), (0, 0, 0, 0, 0), (0, 10), (0, 10, 10, 10), (0, 0, 4), (0, 14))
-    scenarios = (
+    scenarios = [
         Scenario(2, 10, arriving(times), handler)
         for times, handler in product(arrivals, ((), (4,)))
-    )
+    ]
+    # These do not fill the batch that is leaving, so only its deadline sends it off.
+    scenarios += [Scenario(4, 10, arriving(times)) for times in ((0, 10), (0, 10, 10))]
     return _at_each_lag(scenarios, sampler)
 
 
