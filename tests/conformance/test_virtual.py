@@ -4,6 +4,7 @@ import _thread
 import asyncio
 import concurrent.futures.thread
 import datetime
+import os
 import queue
 import select
 import selectors
@@ -22,6 +23,7 @@ import pytest
 
 from batching_conformance import run_batcher
 from batching_conformance._virtual import patches
+from batching_conformance._virtual.one_cpu import on_one_cpu
 from batching_conformance._virtual.session import virtual_time
 from batching_conformance._virtual.world import Stuck
 
@@ -265,6 +267,14 @@ def test_a_module_that_was_imported_in_virtual_time_gets_the_real_names(tmp_path
         import imported_late
     del sys.modules["imported_late"]
     assert (imported_late.sleep, imported_late.Lock) == (time.sleep, threading.Lock)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked")
+def test_the_threads_share_one_processor_only_while_it_lasts():
+    before = os.sched_getaffinity(0), os.sched_getscheduler(0)
+    with on_one_cpu():
+        assert len(os.sched_getaffinity(0)) == 1
+    assert (os.sched_getaffinity(0), os.sched_getscheduler(0)) == before
 
 
 def test_the_private_names_that_are_patched_exist_in_this_python():

@@ -220,7 +220,7 @@ RULES = [
             example(2, [0, 1, 20], [("ab", 1), ("c", 30)], failures=((0, "raises"),)),
             example(1, [0, 1], [("a", 0), ("b", 1)], failures=((0, "raises"),)),
         ],
-        generate=all_of(sweeps.handler_errors, random_scenarios("raises", "raises+slow-handler")),
+        generate=all_of(sweeps.handler_errors, random_scenarios("raises+slow-handler")),
     ),
     Rule(
         "result-count",

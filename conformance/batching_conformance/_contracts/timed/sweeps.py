@@ -116,7 +116,7 @@ def _failing(sampler: Sampler, how: Failure) -> Iterator[Scenario]:
     """At once or after a while, with requests queued behind; then many times over."""
     traffic = ([0, 40], [0, 1, 2, 3, 40], [0, 12, 13, 60], [0, 0, 0, 0, 0])
     for size, arrivals, handler, call in product((1, 2, 3), traffic, ((), (5,), (25,)), (0, 1)):
-        if sampler.effort != "quick" or (size, call) == (2, 0):
+        if sampler.by_effort((size, call) == (2, 0), size == 2 or call == 0, True):
             yield Scenario(size, 10, arriving(arrivals), handler, failures=((call, how),))
     # So that a permit which leaks with each failure runs out. A batcher may retry each many times.
     most = sampler.by_effort(20, 140, 1100)

@@ -4,8 +4,9 @@ import inspect
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from batching_conformance._contracts.timed.drivers.recorder import HandlerError
 from batching_conformance._contracts.timed.drivers.stage import Stage, in_virtual_time
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._virtual.jobs import JobRunner
+from batching_conformance._virtual.one_cpu import on_one_cpu
 from batching_conformance._virtual.session import Episode, virtual_time
 from batching_conformance._virtual.world import Stuck, current
 
@@ -33,7 +35,13 @@ def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
     return runs[0] if runs else stage.record(None, is_stuck=True)
 
 
-DRIVER = Driver(play, virtual_time)
+@contextmanager
+def _environment() -> Iterator[None]:
+    with on_one_cpu(), virtual_time():
+        yield
+
+
+DRIVER = Driver(play, _environment)
 
 
 class _ThreadStage(Stage):
