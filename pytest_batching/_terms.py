@@ -79,7 +79,7 @@ def _parse(text: str, origin: str, rules: list[str]) -> tuple[str | None, str, s
     start = next((n for n in starts if _rule_and_reason(text[n:])[0] in rules), starts[-1])
     rule, reason = _rule_and_reason(text[start:])
     if rule not in rules:
-        hint = suggestion(rule, rules) or "write RULE or IMPL::RULE, with one rule's id"
+        hint = suggestion(rule, rules) or "write RULE or IMPL::RULE, as a verdict names the rule"
         raise pytest.UsageError(f"{origin}: unknown rule {rule!r}; {hint}")
     words = re.findall(r"[\w-]+", reason)
     goes_on_after_comma = text.startswith(f"{rule},", start) and set(words[:1]) & set(rules)

@@ -123,6 +123,13 @@ def test_the_rows_of_a_run_are_a_recording_that_gives_its_costs_back(run):
     assert "record a run nearer this load" in err
 
 
+def test_a_fit_that_misses_only_the_first_tokens_gets_a_warning(run):
+    rows = "".join(f"{at * 100},9,1000,0.5,10.5\n" for at in range(1, 6))
+    rows += "900,9000,1000,0.5,10.5\n"
+    Path("t.csv").write_text("arrival_time,prompt_tokens,num_tokens,ttft,latency\n" + rows)
+    assert "do not plan with its TTFT" in run("--fit t.csv --max-batch-size 8").err
+
+
 def test_a_recording_that_the_model_cannot_repeat_gets_a_warning(run):
     rows = "".join(f"{at * 100},9,9,0.1,{1 + at % 2 * 30}\n" for at in range(6))
     Path("t.csv").write_text("arrival_time,prompt_tokens,num_tokens,ttft,latency\n" + rows)

@@ -19,7 +19,7 @@ _UNIT_NAMES = {
     "ns": "nanoseconds",
     "date": "dates",
 }
-# A fit whose error is a larger share than this of the mean latency has missed something.
+# A fit whose error is a larger share than this of the recorded mean has missed something.
 _POOR_FIT = 0.1
 # So many times lighter or heavier than the recording, a run says that its costs are a guess.
 _FAR_LOAD = 3
@@ -132,6 +132,12 @@ def fit_warnings(fit: Fit, *, guessed_replicas: bool) -> Iterator[str]:
         yield (
             "the fit is poor; check that --max-batch-size, --max-step-tokens and --kv-tokens are "
             "those of the recorded server"
+        )
+    elif abs(fit.ttft.simulated_mean - fit.ttft.recorded_mean) > _POOR_FIT * fit.ttft.recorded_mean:
+        yield (
+            f"the fit gives a mean TTFT of {fit.ttft.simulated_mean:.3g} s where the recording has "
+            f"{fit.ttft.recorded_mean:.3g} s, so do not plan with its TTFT; the model has no "
+            "delay outside the steps, such as a network's"
         )
 
 

@@ -15,7 +15,7 @@ _MOST_NAMED = 6
 
 def script(earlier: Sequence[Workload], found: Found, adapter: str) -> Script:
     body = [line for workload in earlier for line in _call("run_engine", adapter, workload)]
-    body += [*_call("run = run_engine", adapter, found.case), "assert not run.violations, run"]
+    body += [*_call("run = run_engine", adapter, found.case), "assert not run.violations, str(run)"]
     return Script(["from batching_conformance import run_engine"], [], body)
 
 

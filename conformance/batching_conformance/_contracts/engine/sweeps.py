@@ -12,6 +12,7 @@ from batching_conformance._contracts.engine.case import (
     with_plain_ids,
 )
 from batching_conformance._core.sampling import Sampler
+from batching_conformance._text import count
 
 
 def unlike(lengths: Iterable[tuple[int, int]]) -> tuple[Request, ...]:
@@ -34,11 +35,14 @@ def _small(sampler: Sampler) -> tuple[int, int]:
 
 def exhaustive(sampler: Sampler) -> Iterator[Workload]:
     most, last_abort = _small(sampler)
-    for count in range(1, most + 1):
-        for lengths in product(product((1, 4), (1, 3)), repeat=count):
-            for late, limits in product(range(count), _SMALL_LIMITS):
+    for number in range(1, most + 1):
+        for lengths in product(product((1, 4), (1, 3)), repeat=number):
+            for late, limits in product(range(number), _SMALL_LIMITS):
                 early = unlike(lengths)
-                requests = (*early[: count - late], *(r.delayed(1) for r in early[count - late :]))
+                requests = (
+                    *early[: number - late],
+                    *(r.delayed(1) for r in early[number - late :]),
+                )
                 yield Workload(requests, *limits)
                 for n, request in enumerate(requests):
                     for step in range(request.add_at, last_abort + 1):
@@ -49,9 +53,9 @@ def exhaustive(sampler: Sampler) -> Iterator[Workload]:
 def exhaustive_claim(sampler: Sampler) -> str:
     most, last_abort = _small(sampler)
     return (
-        f"every list of up to {most} requests with a prompt of 1 or 4 tokens and max_tokens of 1 "
-        f"or 3, added before step 0 or 1, with up to one abort by step {last_abort}, under three "
-        "sets of limits"
+        f"every list of up to {count(most, 'request')} with a prompt of 1 or 4 tokens and "
+        "max_tokens of 1 or 3, added before step 0 or 1, with up to one abort by step "
+        f"{last_abort}, under three sets of limits"
     )
 
 
@@ -106,9 +110,9 @@ def eventful(sampler: Sampler) -> Iterator[Workload]:
 
 def thrashing(sampler: Sampler) -> Iterator[Workload]:
     """Each request grows to fill the cache, so the last are pre-empted again and again."""
-    for kv_tokens, count in sampler.by_effort([(16, 4)], [(16, 6), (28, 8)], [(16, 6), (64, 20)]):
-        lengths = ((1 + n % 2, kv_tokens - BLOCK - 2) for n in range(count))
-        yield Workload(unlike(lengths), count, None, kv_tokens)
+    for kv_tokens, number in sampler.by_effort([(16, 4)], [(16, 6), (28, 8)], [(16, 6), (64, 20)]):
+        lengths = ((1 + n % 2, kv_tokens - BLOCK - 2) for n in range(number))
+        yield Workload(unlike(lengths), number, None, kv_tokens)
 
 
 def ends_within_prompts(sampler: Sampler) -> Iterator[Workload]:

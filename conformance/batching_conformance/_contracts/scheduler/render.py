@@ -41,13 +41,17 @@ _ROUNDING = """\
 This is a rounding error, as from converting milliseconds to seconds.
 If you can live with that, --batching-tolerance=0.001 allows it."""
 _ADAPTER = """\
-If yours has other names or counts in seconds, gate a small adapter in its place:
+If yours has other names or counts in seconds, gate a small adapter instead:
 
   def adapter(max_batch_size, max_wait_ms, now_ms):
       mine = Mine(max_batch_size, max_wait_ms / 1000, lambda: now_ms() / 1000)
       return types.SimpleNamespace(
           add=mine.put, flush_due=mine.poll, flush_all=mine.drain
-      )"""
+      )
+
+Converting to seconds rounds, so add --batching-tolerance=0.001. If yours has a
+timer or runs LLM steps, it needs --batching-async, --batching-threaded or
+--batching-engine."""
 
 
 def explain(found: Found) -> tuple[str, list[str]]:

@@ -30,7 +30,7 @@ def script(
         body.append(f"    holds={list(map(tuple, found.case.holds))!r},")
     else:
         body.append("    real_time=False,  # True uses the real clock, which is coarser")
-    body += [")", "assert not run.violations, run"]
+    body += [")", "assert not run.violations, str(run)"]
     return Script(["from batching_conformance import run_batcher"], [], body)
 
 
