@@ -73,6 +73,13 @@ class TestOutcomes:
         assert outcome.status == "failed"
         assert "stale" in outcome.error
 
+    def test_it_is_stale_also_if_another_known_failure_needs_its_situation(self):
+        def fault(case):
+            return [] if 0 in case and -1 in case else echo(case)
+
+        outcomes = outcomes_of(fault, accepted=["zero", "negative"])
+        assert "stale" in outcomes["zero"].error
+
     def test_a_search_reports_the_fault_that_a_rules_own_item_missed(self):
         outcomes = outcomes_of(lambda case: [] if case == (0, 0, 0) else echo(case))
         assert statuses(outcomes) == {"exhaustive": "failed"}

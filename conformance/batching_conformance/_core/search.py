@@ -85,10 +85,11 @@ class Search(Generic[Case]):
     def shared_fault(
         self, rule: Rule[Case], others: Collection[str]
     ) -> Counterexample[Case] | None:
-        """A failure that is named after one of ``others``, but involves ``rule`` too."""
+        """A failure that is named after one of ``others``, but breaks ``rule`` too."""
         for fault in self.diagnosis.faults.values():
             found = fault.reproduction.found
-            parts = {*self._scope.aspects_of(found), *self._scope.situations_of(found.case)}
+            situations = self._scope.situations_of(found.case) if rule.is_blanket else ()
+            parts = {*self._scope.aspects_of(found), *situations}
             if fault.rule in others and parts.intersection(rule.parts):
                 return found
         return None

@@ -193,6 +193,7 @@ RULES = [
         "no-dedupe",
         sentence="A repeated ID is a separate arrival.",
         parts=[When("an ID that equals an earlier one", lambda event: event.is_repeat)],
+        is_blanket=True,
         examples=[example(3, [0, 1, 20], [("aa", 10), ("a", 30)], ids="aaa")],
         generate=random_scenarios("equal-ids", "equal-ids+slow-handler"),
     ),
@@ -200,6 +201,7 @@ RULES = [
         "cancellation",
         sentence="When a caller gives up, every other request is still emitted once and answered.",
         parts=[When("a caller that gives up", lambda event: event.request.cancel_at is not None)],
+        is_blanket=True,
         overlaps=["own-result"],
         examples=[example(3, [0, 2, 30], [("ab", 10), ("c", 40)], cancel={0: 5})],
         generate=all_of(
