@@ -1,6 +1,6 @@
 """A case for a scheduler, and what can come back from a call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ class Loop(NamedTuple):
     period: int
     calls: tuple[Call, ...]
 
-    def spell_out(self, first: int = 0) -> list[Call]:
+    def each_call(self, first: int = 0) -> Iterator[Call]:
         # Column by column, which keeps the work in C.
         numbers = list(map(str, range(first, self.rounds)))
         columns = [
@@ -40,7 +40,7 @@ class Loop(NamedTuple):
             )
             for at, method, name, on in self.calls
         ]
-        return list(chain.from_iterable(zip(*columns, strict=True)))
+        return chain.from_iterable(zip(*columns, strict=True))
 
 
 class Trace(NamedTuple):
@@ -66,17 +66,22 @@ def has_loop(trace: Trace) -> bool:
     return Loop in map(type, trace.calls)
 
 
-def spell_out(trace: Trace) -> Sequence[Call]:
+def each_call(trace: Trace) -> Iterable[Call]:
+    """One at a time, since a list of all the calls of a long trace is slow to allocate."""
     if not has_loop(trace):
         return trace.calls  # type: ignore[return-value]
-    calls: list[Call] = []
-    for call in trace.calls:
-        calls += call.spell_out() if isinstance(call, Loop) else [call]
-    return calls
+    parts = (part.each_call() if isinstance(part, Loop) else [part] for part in trace.calls)
+    return chain.from_iterable(parts)
 
 
-def written_calls(trace: Trace) -> list[Call]:
+def spell_out(trace: Trace) -> Sequence[Call]:
+    return list(each_call(trace))
+
+
+def written_calls(trace: Trace) -> Sequence[Call]:
     """The calls, with only the first round of each loop."""
+    if not has_loop(trace):
+        return trace.calls  # type: ignore[return-value]
     return [
         call for part in trace.calls for call in (part.calls if isinstance(part, Loop) else [part])
     ]
@@ -114,7 +119,7 @@ def first_calls(trace: Trace, count: int) -> Trace:
         if isinstance(part, Loop) and count <= part.rounds * len(part.calls):
             whole = (count - 1) // len(part.calls)
             calls += [part._replace(rounds=whole)] if whole else []
-            last_round = part._replace(rounds=whole + 1).spell_out(first=whole)
+            last_round = list(part._replace(rounds=whole + 1).each_call(first=whole))
             calls += last_round[: count - whole * len(part.calls)]
             break
         calls.append(part)

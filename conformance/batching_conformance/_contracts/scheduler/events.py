@@ -12,7 +12,7 @@ from batching_conformance._contracts.scheduler.case import (
     Call,
     Loop,
     Trace,
-    spell_out,
+    each_call,
 )
 from batching_conformance._contracts.scheduler.ids import Id, Odd, are_equal
 
@@ -113,7 +113,7 @@ class Walk:
 
 def events(trace: Trace) -> Iterator[Event]:
     walk = Walk(trace)
-    for call in spell_out(trace):
+    for call in each_call(trace):
         event = walk.next(call)
         yield event
         walk.happen(event)
@@ -128,7 +128,7 @@ def drop_events(trace: Trace, is_unwanted: Callable[[Event], bool]) -> Trace | N
                 walk.happen(event)
                 kept.append(part)
             continue
-        for number, call in enumerate(part.spell_out()):
+        for number, call in enumerate(part.each_call()):
             if is_unwanted(event := walk.next(call)):
                 # A loop stays a loop: the call leaves all its rounds, and the walk starts again.
                 calls = (*kept, *_less_one(part, number), *trace.calls[place + 1 :])

@@ -17,6 +17,7 @@ from batching_conformance._contracts.scheduler.case import (
     Result,
     Trace,
     Unbuilt,
+    each_call,
     spell_out,
     weigh,
 )
@@ -93,7 +94,7 @@ def expected_results(trace: Trace) -> list[list[Id] | None]:
         BatchScheduler(size, wait, clock) for size, wait in trace.limits
     ]
     results: list[list[Id] | None] = []
-    for now, method, argument, on in spell_out(trace):  # noqa: B007 (the clock reads it)
+    for now, method, argument, on in each_call(trace):  # noqa: B007 (the clock reads it)
         if method == ADD:
             results.append(schedulers[on].add(argument))
         elif method == FLUSH_DUE:

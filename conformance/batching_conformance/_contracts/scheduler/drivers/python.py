@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from itertools import chain, islice
 from operator import eq, is_, itemgetter
 from types import CoroutineType, FunctionType
@@ -24,7 +24,9 @@ from batching_conformance._contracts.scheduler.case import (
     Result,
     Trace,
     Unbuilt,
-    spell_out,
+    each_call,
+    weigh,
+    written_calls,
 )
 from batching_conformance._contracts.scheduler.ids import (
     OBJECTS,
@@ -59,8 +61,8 @@ Leap = Callable[[float], None]
 
 
 def play(implementation: Any, trace: Trace, heartbeat: Heartbeat) -> list[Result]:
-    calls = spell_out(trace)
-    if _WALL_MOVES.isdisjoint(map(_METHOD_OF, calls)):
+    calls = each_call(trace)
+    if _WALL_MOVES.isdisjoint(map(_METHOD_OF, written_calls(trace))):
         return _Player(implementation, trace).run(calls, heartbeat, real_sleep)
     with leaping_clocks() as leap:
         return _Player(implementation, trace).run(calls, heartbeat, leap)
@@ -108,14 +110,14 @@ class _Player:
         self._emitted: dict[int, list[Any]] = {}
         self._contents: dict[int, list[Any]] = {}
 
-    def run(self, calls: Sequence[Call], heartbeat: Heartbeat, leap: Leap) -> list[Result]:
+    def run(self, calls: Iterable[Call], heartbeat: Heartbeat, leap: Leap) -> list[Result]:
         results = self._play(calls, heartbeat, leap)
         batches = [result for result in results if type(result) is list]
         if self._ids is None and _ONLY_STR.issuperset(map(type, chain.from_iterable(batches))):
             return results
         return [self._name_all(result) if type(result) is list else result for result in results]
 
-    def _play(self, calls: Sequence[Call], heartbeat: Heartbeat, leap: Leap) -> list[Result]:
+    def _play(self, calls: Iterable[Call], heartbeat: Heartbeat, leap: Leap) -> list[Result]:
         """The batches that it returns still hold the scheduler's own objects."""
         # Locals, because this loop makes most of the gate's calls.
         emitted, contents, tampers = self._emitted, self._contents, self._trace.tamper
@@ -158,7 +160,7 @@ class _Player:
         except BaseException as error:
             return [*results, abort_from(error)]
         finally:
-            heartbeat[STEP] = len(calls)
+            heartbeat[STEP] = weigh(self._trace)
             self._drop_schedulers()
         if emitted and not _are_identical(emitted.values(), contents.values()):
             results.append(self._first_change())
