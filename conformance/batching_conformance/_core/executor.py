@@ -67,11 +67,10 @@ class Executor(Generic[Case]):
         """
         previous: _Chunk[Case] = _Chunk([], [])
         for chunk in self._chunks(cases):
-            results = self._results(previous)
-            if _ended_the_process(results):
+            if _ended_the_process(self._results(previous)):
                 break
             following = self._send(chunk)
-            yield from zip(previous.cases, results, strict=True)
+            yield from zip(previous.cases, self._results(previous), strict=True)
             previous = following
         yield from zip(previous.cases, self._results(previous), strict=False)
 

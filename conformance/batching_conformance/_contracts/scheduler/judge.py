@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import eq
 from typing import Any, Literal
 
 from batching_conformance._contracts.scheduler.case import (
@@ -85,6 +86,10 @@ Found = Counterexample[Trace]
 
 def expected_results(trace: Trace) -> list[list[Id] | None]:
     """What the reference returns for each call."""
+    return list(_play_on_reference(trace))
+
+
+def _play_on_reference(trace: Trace) -> Iterator[list[Id] | None]:
     now = trace.start_ms
 
     def clock() -> float:
@@ -93,19 +98,17 @@ def expected_results(trace: Trace) -> list[list[Id] | None]:
     schedulers: list[BatchScheduler[Id]] = [
         BatchScheduler(size, wait, clock) for size, wait in trace.limits
     ]
-    results: list[list[Id] | None] = []
     for now, method, argument, on in each_call(trace):  # noqa: B007 (the clock reads it)
         if method == ADD:
-            results.append(schedulers[on].add(argument))
+            yield schedulers[on].add(argument)
         elif method == FLUSH_DUE:
-            results.append(schedulers[on].flush_due())
+            yield schedulers[on].flush_due()
         elif method == FLUSH_ALL:
-            results.append(schedulers[on].flush_all())
+            yield schedulers[on].flush_all()
         else:
-            results.append(None)
             if method == DROP:
                 schedulers[on].flush_all()
-    return results
+            yield None
 
 
 def results_of(trace: Trace, observed: list[Result] | Abort) -> list[Any]:
@@ -117,9 +120,11 @@ def results_of(trace: Trace, observed: list[Result] | Abort) -> list[Any]:
 
 
 def judge(trace: Trace, observed: list[Result] | Abort) -> Iterator[Mismatch]:
-    results, expected = results_of(trace, observed), expected_results(trace)
-    if results == expected:
+    results = results_of(trace, observed)
+    # One by one, since the right results of a long trace take as much memory again.
+    if len(results) == weigh(trace) and all(map(eq, results, _play_on_reference(trace))):
         return
+    expected = expected_results(trace)
     for event, got, right in zip(events(trace), results, expected, strict=False):
         if event.is_left_free:
             return

@@ -221,8 +221,8 @@ def long_histories(sampler: Sampler) -> Iterator[Trace]:
     polls = Loop(sampler.by_effort(300, 10_100, 140_000), 0, (flush_due(5),))
     yield Trace(((2, 10),), (add(0, "a"), polls, flush_due(10)))
     yield Trace(((5, 10),), (Loop(sampler.by_effort(21, 10_100, 81_000), 15, _ROUND),))
-    yield Trace(((16, 10),), (Loop(sampler.by_effort(2, 7_800, 81_000), 11, _TIMED_ROUND),))
     yield Trace(((1, 10),), (_adds(sampler.by_effort(300, 66_000, 300_000), 0, "a"),))
+    yield Trace(((16, 10),), (Loop(sampler.by_effort(2, 7_800, 81_000), 11, _TIMED_ROUND),))
 
 
 def from_traffic(sampler: Sampler) -> Iterator[Trace]:
