@@ -225,7 +225,11 @@ def test_a_pool_that_outlives_a_case_works_in_the_next_and_in_real_time():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it cannot send a signal to a thread")
-def test_ctrl_c_ends_a_run_while_another_thread_has_the_turn():
+def test_ctrl_c_ends_a_run_while_another_thread_has_the_turn(request):
+    # A shell starts a background job with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     @contextmanager
     def interrupted(size, wait, emit):
         def submit(item):
