@@ -62,8 +62,9 @@ def script(earlier: Sequence[Trace], found: Counterexample[Trace], implementatio
         body += writer.lines(drop=watches_lists or found.mismatch.kind == "closing" or not is_last)
     if found.mismatch.kind == "unbuilt":
         scheduler = writer.scheduler(found.mismatch.call[3])
-        body.append(f"assert {scheduler}.flush_due() is None")
+        # A method may be missing. The flush goes first, since with a wait of 0 the poll would emit.
         body.append(f"{scheduler}.flush_all()")
+        body.append(f"assert {scheduler}.flush_due() is None")
     if watches_lists:
         body.append("assert all([id(x) for x in batch] == ids for batch, ids, _ in kept)")
     imports = []
