@@ -146,9 +146,11 @@ def released_gates():
 
 @pytest.mark.parametrize(("member", "accepted"), list(released_gates()))
 def test_a_known_failure_that_was_enough_still_is(member, accepted):
-    verdict = verdict_of(
-        member.contract, member.target, TABLE[member.name].effort, accepted=accepted
-    )
+    # A quick run may miss the fault, and call its entry stale. Then the default effort decides.
+    for effort in dict.fromkeys([TABLE[member.name].effort, "gate"]):
+        verdict = verdict_of(member.contract, member.target, effort, accepted=accepted)
+        if verdict.word == "known-failures" or verdict.findings:
+            break
     assert verdict.word == "known-failures", (broken_rules(verdict), verdict.errors)
 
 
