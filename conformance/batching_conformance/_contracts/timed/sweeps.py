@@ -67,6 +67,7 @@ def each_cancellation(sampler: Sampler) -> Iterator[Scenario]:
         if patience == 1:
             yield Scenario(size, 10, tuple(r._replace(id="x") for r in requests), handler)
     yield from _several_cancellations(sampler)
+    yield from _cancellations_under_way()
 
 
 def _several_cancellations(sampler: Sampler) -> Iterator[Scenario]:
@@ -78,6 +79,20 @@ def _several_cancellations(sampler: Sampler) -> Iterator[Scenario]:
         yield Scenario(5, 10, tuple(requests))
     *abandoned, last = arriving(range(0, 20 * sampler.by_effort(20, 140, 1100), 20))
     yield Scenario(2, 10, (*(r._replace(cancel_at=r.at + 1) for r in abandoned), last))
+
+
+def _cancellations_under_way() -> Iterator[Scenario]:
+    """A caller gives up while it is pending at closing, or is queued behind a slow handler."""
+    for place in range(2):
+        requests = list(arriving((0, 1)))
+        requests[place] = requests[place]._replace(cancel_at=3)
+        yield Scenario(3, 10, tuple(requests), leave_at=5)
+    for size in (1, 2):
+        # The whole second batch gives up, and a third waits behind it.
+        requests = list(arriving(range(3 * size)))
+        for place in range(size, 2 * size):
+            requests[place] = requests[place]._replace(cancel_at=8)
+        yield Scenario(size, 10, tuple(requests), (25,))
 
 
 def large(sampler: Sampler) -> Iterator[Scenario]:
