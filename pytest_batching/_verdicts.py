@@ -108,6 +108,7 @@ class VerdictPlugin:
             accepted=gate.terms.accepted,
             not_applicable=gate.applicability.not_applicable,
             notes=notes,
+            declared=gate.applicability.declared,
             advisory=gate.advisory,
             is_replay=gate.terms.saved is not None,
             effort=self._run.effort,

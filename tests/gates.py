@@ -48,6 +48,7 @@ def verdict_of(contract, target, effort="quick", checks=None, **options):
             accepted=gate.terms.accepted,
             not_applicable=gate.applicability.not_applicable,
             notes=gate.applicability.notes,
+            declared=gate.applicability.declared,
             advisory=gate.advisory,
         )
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol
 from batching_conformance._core.abort import Abort
 from batching_conformance._core.rules import Case, Check, Part, Rule, Setting, Situation, any_of
 from batching_conformance._core.runner import Driver
+from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.wire import Wire
 
 
@@ -38,17 +39,38 @@ class Counterexample(Generic[Case]):
 
 # Plays one more case, and gives its failure if it has one.
 Trial = Callable[[Case], Counterexample[Case] | None]
+# Plays cases exactly as they are, and gives each with what was observed.
+Stream = Callable[[Iterable[Case]], Iterator[tuple[Case, Any]]]
 
 
 @dataclass(frozen=True)
 class Applicability:
-    """What does not apply to one implementation, and is not held against it."""
+    """What the probe learns of one implementation: its design, and what does not apply to it."""
 
     # Each of these rules has no item. The value is the reason.
     not_applicable: Mapping[str, str] = field(default_factory=dict)
     # Left out besides the situations of those rules.
     left_out: Sequence[Part] = ()
     notes: Sequence[str] = ()
+    # The rules that are only advice for this implementation, although they bind others.
+    optional: Collection[str] = ()
+    # The searches that could find nothing in it. They have no item, and get no mention.
+    needless: Collection[str] = ()
+    # What it says or shows of its design, as plain data of the contract's own. Generators get it
+    # as `Sampler.design`, and `Contract.with_design` fits each case to it.
+    design: Any = None
+    # The same for the reports: the keywords that it declares, without those at their defaults.
+    declared: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A declaration under which a fault would be none."""
+
+    keywords: Mapping[str, Any]
+    text: str
+    # The parts that the declaration accounts for. They are left out, so that it is one finding.
+    explains: Sequence[Part]
 
 
 @dataclass(frozen=True)
@@ -80,6 +102,11 @@ class Contract(Generic[Case]):
     drop_events: Callable[[Case, Callable[[Any], bool]], Case | None] = lambda case, test: case
     # The case as it is judged under --batching-tolerance, where timing is judged at all.
     with_tolerance: Callable[[Case, float], Case | None] | None = None
+    # The case as it is played on an implementation of some design. A second call changes nothing.
+    with_design: Callable[[Case, Any], Case | None] | None = None
+    # The cases that a replay tries if a saved one passes, given a function that plays a case.
+    # That is for a case which names a line of the implementation, since an edit may move it.
+    stand_ins: Callable[[Case, Callable[[Case], Any]], Iterable[Case]] | None = None
 
     # From drivers/ and judge.py.
     driver: Driver
@@ -101,6 +128,9 @@ class Contract(Generic[Case]):
     # From render.py: one sentence and a timeline; and advice, for which it may play more cases.
     explain: Callable[[Counterexample[Case]], tuple[str, list[str]]]
     hint: Callable[[Counterexample[Case], Trial[Case]], str] | None = None
+    suggest: Callable[[Counterexample[Case], Sampler, Stream[Case]], Suggestion | None] | None = (
+        None
+    )
     # From script.py: the test to paste, given the earlier cases and the implementation's name.
     script: Callable[[Sequence[Case], Counterexample[Case], str], Script]
     # From storage.py.

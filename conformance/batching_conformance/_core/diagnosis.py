@@ -6,7 +6,7 @@ from typing import Generic
 
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.confirmation import Reproduction, Trials
-from batching_conformance._core.contract import Counterexample
+from batching_conformance._core.contract import Counterexample, Suggestion
 from batching_conformance._core.rules import Case, Check, Part, Rule
 
 
@@ -18,6 +18,7 @@ class Fault(Generic[Case]):
     part: Part | None
     reproduction: Reproduction[Case]
     hint: str = ""
+    suggestion: Suggestion | None = None
 
 
 class Diagnosis(Generic[Case]):

@@ -1,7 +1,7 @@
 """The checks of one implementation, and the outcome of each."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic
 
 from batching_conformance._core.abort import NotFound, Unusable
@@ -130,12 +130,24 @@ class Gate(Generic[Case]):
             raise
 
     def _set_up_search(self) -> None:
-        skipped = self.applicability.not_applicable
+        skipped, optional = self.applicability.not_applicable, self.applicability.optional
+        self._sampler = replace(self._sampler, design=self.applicability.design)
+        self.contract = replace(
+            self.contract,
+            rules=[
+                replace(r, is_optional=True) if r.id in optional else r for r in self.contract.rules
+            ],
+            searches=[s for s in self.contract.searches if s.id not in self.applicability.needless],
+        )
         inapplicable: list[Part] = list(self.applicability.left_out)
         for rule in self.contract.rules:
             inapplicable += rule.situations if rule.id in skipped else ()
         self._scope = Scope(
-            self.contract, inapplicable, self.terms.accepted, self._sampler.tolerance_ms
+            self.contract,
+            inapplicable,
+            self.terms.accepted,
+            self._sampler.tolerance_ms,
+            self.applicability.design,
         )
         rules = [rule for rule in run_order(self.contract.rules) if rule.id not in skipped]
         traffic = [self.contract.traffic] if self.contract.traffic and self._sampler.traffic else []

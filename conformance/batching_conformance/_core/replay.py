@@ -22,7 +22,7 @@ class Saved:
 
     def fits(self, scope: Scope[Any]) -> bool:
         """Whether the cases apply to an implementation. An odd ID does not to a program."""
-        return all(map(scope.admits, self.cases))
+        return all(case and scope.admits(case) for case in map(scope.adapted, self.cases))
 
 
 def replay(
@@ -44,7 +44,7 @@ def replay(
     played = work = 0
     for saved in all_saved:
         executor.restart()
-        cases = [case for case in map(scope.tolerant, saved.cases) if case is not None]
+        cases = [case for case in map(scope.adapted, saved.cases) if case is not None]
         for place, (case, observed) in enumerate(executor.stream(cases * saved.repeats)):
             played, work = played + 1, work + contract.weigh(case)
             if observed is not None and (found := scope.judge(case, observed).found):
@@ -53,6 +53,14 @@ def replay(
                 fault = _renamed(fault, rule, Trials(executor, scope))
                 is_known = fault.rule == rule.id and rule.id in accepted and not found.is_fatal
                 status: Status = "known" if is_known else "failed"
+                return Outcome(rule.id, status, [write(fault)], cases=played, work=work)
+        for case in contract.stand_ins(cases[-1], executor.play_one) if contract.stand_ins else ():
+            played, work = played + 1, work + contract.weigh(case)
+            if found := Trials(executor, scope).once(case):
+                fault = _renamed(
+                    Fault(rule.id, None, Reproduction(found)), rule, Trials(executor, scope)
+                )
+                status = "known" if fault.rule == rule.id and rule.id in accepted else "failed"
                 return Outcome(rule.id, status, [write(fault)], cases=played, work=work)
     return Outcome(rule.id, "passed", cases=played, work=work)
 

@@ -19,6 +19,8 @@ class Finding:
     reproducer: str
     cases: list[Any]
     repeats: int
+    # The keywords of a declaration under which the rule would hold.
+    suggested: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Sampler:
     # In order of arrival.
     traffic: Sequence[Arrival] = ()
     tolerance_ms: float | None = None
+    # What the probe found: `Applicability.design`.
+    design: Any = None
     # Waits for the cases that Hypothesis draws from the contract's public strategy.
     drawn: Callable[[], Sequence[Any]] = _nothing
     # Plays a case at once, so that more can be aimed at what the implementation did with it.

@@ -30,8 +30,10 @@ class Scope(Generic[Case]):
         inapplicable: Iterable[Part] = (),
         accepted: Collection[str] = (),
         tolerance_ms: float | None = None,
+        design: Any = None,
     ) -> None:
-        self._contract, self.tolerance_ms = contract, tolerance_ms
+        self._contract, self.tolerance_ms, self._design = contract, tolerance_ms, design
+        self.accepted = accepted
         self._inapplicable = list(inapplicable)
         self._rules = {part: rule for rule in contract.rules for part in rule.parts}
         self._ranks = {part: rank for rank, part in enumerate(self._rules)}
@@ -44,7 +46,7 @@ class Scope(Generic[Case]):
 
     def unbroken(self, tolerance_ms: float | None) -> "Scope[Case]":
         """The scope as it would be with no rule broken or accepted."""
-        return Scope(self._contract, self._inapplicable, (), tolerance_ms)
+        return Scope(self._contract, self._inapplicable, (), tolerance_ms, self._design)
 
     def rule_of(self, part: Part) -> Rule[Case]:
         return self._rules[part]
@@ -132,14 +134,17 @@ class Scope(Generic[Case]):
         """A key by which plainer sets of parts sort first."""
         return sorted(map(self._ranks.__getitem__, parts), reverse=True)
 
-    def tolerant(self, case: Case) -> Case | None:
-        """The case as it is judged under the user's tolerance."""
-        if self.tolerance_ms is None or self._contract.with_tolerance is None:
-            return case
-        return self._contract.with_tolerance(case, self.tolerance_ms)
+    def adapted(self, case: Case) -> Case | None:
+        """The case as it is played under the user's tolerance and the implementation's design."""
+        rest: Case | None = case
+        if self.tolerance_ms is not None and self._contract.with_tolerance is not None:
+            rest = self._contract.with_tolerance(case, self.tolerance_ms)
+        if rest is None or self._design is None or self._contract.with_design is None:
+            return rest
+        return self._contract.with_design(rest, self._design)
 
     def _without(self, case: Case, situations: Collection[Situation[Any]]) -> Case | None:
-        rest = self.tolerant(case)
+        rest = self.adapted(case)
         if rest is None or not situations:
             return rest
         return self._contract.without(rest, situations)

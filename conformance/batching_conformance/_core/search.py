@@ -69,7 +69,7 @@ class Search(Generic[Case]):
                 break
             if not self._go_around(check, seen, tuple(self._recent), tally):
                 unjudged.popleft()
-            if _ends_here(check, tally):
+            if _ends_here(check, tally, self._scope.accepted):
                 check = replace(check, claim=None)
                 tally.limited_by.add(tally.faults[-1].rule)
                 break
@@ -190,6 +190,7 @@ class Search(Generic[Case]):
         known = set(self.diagnosis.faults)
         fault = self.diagnosis.explain(seen, recent, check)
         if fault.rule not in known:
+            fault = self.diagnosis.faults[fault.rule] = self._with_suggestion(fault)
             tally.faults.append(fault)
         if fault.part is None:
             self._halted_by = fault.rule
@@ -205,11 +206,21 @@ class Search(Generic[Case]):
         # A crash or a hang is expensive, so don't look for the rule's other ways to cause one.
         for part in rule.parts if seen.is_fatal or rule.is_optional else [fault.part]:
             self._scope.leave_out(part, fault.rule)
+        for part in fault.suggestion.explains if fault.suggestion else ():
+            self._scope.leave_out(part, fault.rule)
         return True
 
+    def _with_suggestion(self, fault: Fault[Case]) -> Fault[Case]:
+        suggest, reproduction = self._contract.suggest, fault.reproduction
+        if suggest is None or fault.rule in self._scope.accepted or not reproduction.stands_alone:
+            return fault
+        suggestion = suggest(reproduction.found, self._sampler, self._executor.stream)
+        return replace(fault, suggestion=suggestion) if suggestion else fault
 
-def _ends_here(check: Check[Case], tally: Tally[Case]) -> bool:
-    cases = (fault.reproduction.found.case for fault in tally.faults)
+
+def _ends_here(check: Check[Case], tally: Tally[Case], accepted: Collection[str]) -> bool:
+    """Never at a known failure, or a second fault could hide behind it in a green run."""
+    cases = (f.reproduction.found.case for f in tally.faults if f.rule not in accepted)
     return check.ends_at is not None and any(map(check.ends_at, cases))
 
 

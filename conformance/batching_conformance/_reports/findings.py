@@ -29,15 +29,17 @@ class FindingWriter:
         assert rule is not None
         explanation, timeline = contract.explain(reproduction.found)
         cases = (*reproduction.earlier, reproduction.found.case)
+        advice = fault.suggestion.text if fault.suggestion else fault.hint
         return Finding(
             rule=rule.id,
             sentence=rule.sentence,
             explanation=explanation,
             timeline="\n".join(timeline),
-            details="\n".join(filter(None, [*self._details(reproduction), fault.hint])),
+            details="\n".join(filter(None, [*self._details(reproduction), advice])),
             reproducer=write_test(self.subject, rule.id, reproduction, self.timeout),
             cases=list(map(contract.to_json, cases)),
             repeats=reproduction.repeats,
+            suggested=dict(fault.suggestion.keywords) if fault.suggestion else None,
         )
 
     def _details(self, reproduction: Reproduction[Any]) -> list[str]:

@@ -35,6 +35,8 @@ def _implementation(verdict: Verdict) -> dict[str, Any]:
         "advice_details": verdict.advice,
         "not_applicable": verdict.unjudged,
         "tolerance_ms": verdict.tolerance_ms,
+        "declared": dict(verdict.declared),
+        "suggested": verdict.suggested,
         "errors": verdict.errors,
         "notes": list(verdict.notes),
         "checked": {

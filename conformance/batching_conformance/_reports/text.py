@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from batching_conformance._core.results import Finding, Outcome
 from batching_conformance._reports.verdict import Verdict
-from batching_conformance._text import count, number
+from batching_conformance._text import count, keywords, number
 
 _LONGEST_TEST_LINES = 150
 _WIDTH = 80
@@ -75,6 +75,10 @@ def remarks(verdict: Verdict) -> Iterator[str]:
     """The lines that a reader needs beside the verdict."""
     for finding in verdict.findings:
         yield from _remark(f"{finding.rule}: {finding.explanation}")
+    if verdict.suggested:
+        yield from _remark(f"if that is by design: declare({keywords(verdict.suggested)})")
+    if verdict.declared:
+        yield from _remark(f"declared: {keywords(verdict.declared)}")
     for error in verdict.errors:
         # An item's error is told in full by the item. A lapse has no item.
         yield from _remark(error if error in verdict.lapses else error.partition("\n")[0])

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Literal
+from typing import Any, Literal
 
 from batching_conformance._core.results import Finding, Outcome, Status
 from batching_conformance._core.subject import Subject
@@ -31,6 +31,7 @@ class Verdict:
     effort: str = "gate"
     seed: int = 0
     tolerance_ms: float | None = None
+    declared: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def word(self) -> Literal["conforms", "known-failures", "fails", "partial"]:
@@ -53,6 +54,11 @@ class Verdict:
         red = (outcome for outcome in self.outcomes if outcome.is_red)
         found = {finding.rule: finding for outcome in red for finding in outcome.findings}
         return [found[rule.id] for rule in self.subject.contract.rules if rule.id in found]
+
+    @property
+    def suggested(self) -> dict[str, Any] | None:
+        """The keywords of a declaration under which a broken rule would hold."""
+        return next((finding.suggested for finding in self.findings if finding.suggested), None)
 
     @property
     def advice(self) -> dict[str, str]:
