@@ -33,27 +33,27 @@ __all__ = [
 # These bring in asyncio, the file parsers or the planner, which most programs have no use for.
 _LOADED_ON_USE = {
     "AsyncBatcher": "_async_batcher",
-    "Configuration": "_planning.configuration",
-    "Fit": "_planning.fit",
-    "Forecast": "_planning.forecast",
+    "Configuration": "_sim.planning.configuration",
+    "Fit": "_sim.planning.fit",
+    "Forecast": "_sim.planning.forecast",
     "Overloaded": "_async_batcher",
-    "Trace": "_traces.model",
-    "TraceError": "_traces.errors",
-    "find_configuration": "_planning.search",
-    "fit_step_costs": "_planning.fit",
-    "read_trace": "_traces.reader",
-    "simulate_trace": "_planning.forecast",
+    "Trace": "_sim.traces.model",
+    "TraceError": "_sim.traces.errors",
+    "find_configuration": "_sim.planning.search",
+    "fit_step_costs": "_sim.planning.fit",
+    "read_trace": "_sim.traces.reader",
+    "simulate_trace": "_sim.planning.forecast",
 }
 
 if TYPE_CHECKING:
     from batching_reference._async_batcher import AsyncBatcher, Overloaded
-    from batching_reference._planning.configuration import Configuration
-    from batching_reference._planning.fit import Fit, fit_step_costs
-    from batching_reference._planning.forecast import Forecast, simulate_trace
-    from batching_reference._planning.search import find_configuration
-    from batching_reference._traces.errors import TraceError
-    from batching_reference._traces.model import Trace
-    from batching_reference._traces.reader import read_trace
+    from batching_reference._sim.planning.configuration import Configuration
+    from batching_reference._sim.planning.fit import Fit, fit_step_costs
+    from batching_reference._sim.planning.forecast import Forecast, simulate_trace
+    from batching_reference._sim.planning.search import find_configuration
+    from batching_reference._sim.traces.errors import TraceError
+    from batching_reference._sim.traces.model import Trace
+    from batching_reference._sim.traces.reader import read_trace
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 ROUNDS = 5
 REQUESTS_PER_SECOND = 5.5
-COMMAND = [sys.executable, "-c", "from batching_reference._cli import main; exit(main())"]
+COMMAND = [sys.executable, "-c", "from batching_reference._sim.cli import main; exit(main())"]
 OPTIONS = ["--max-batch-size", "64", "--time-per-token", "0.025", "--json"]
 
 

@@ -13,12 +13,12 @@ from xml.etree import ElementTree
 import pytest
 
 from batching_reference import continuous_batching_sim, read_trace
-from batching_reference._cli import command, main
+from batching_reference._sim.cli import command, main
 
 # With 2 slots and steps of 1, the rows run from 2 to 3, from 0 to 4, and from 0 to 2.
 TRACE = "arrival_time,num_tokens\n1,1\n0,4\n0,2\n"
 SERVER = ["--max-batch-size", "2", "--time-per-token", "1"]
-SCRIPT = [sys.executable, "-c", "from batching_reference._cli import main; exit(main())"]
+SCRIPT = [sys.executable, "-c", "from batching_reference._sim.cli import main; exit(main())"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from batching_reference._cli import main
+from batching_reference._sim.cli import main
 
 # Three requests at once, each of 20 prompt tokens and 4 output tokens.
 BURST = "arrival_time,prompt_tokens,num_tokens\n" + "0,20,4\n" * 3

@@ -16,10 +16,10 @@ from batching_reference import (
     simulate_requests,
     simulate_trace,
 )
-from batching_reference._planning import search
-from batching_reference._planning.fit import Fitter
-from batching_reference._planning.forecast import TIMES
-from batching_reference._planning.traffic import Traffic
+from batching_reference._sim.planning import search
+from batching_reference._sim.planning.fit import Fitter
+from batching_reference._sim.planning.forecast import TIMES
+from batching_reference._sim.planning.traffic import Traffic
 
 SERVER = Configuration(
     8, 0.01, prefill_time_per_token=1e-4, context_time_per_token=4e-6, max_step_tokens=256

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from batching_reference._sim.planning.static import run_static
 from batching_reference._simulator import run_continuous
-from batching_reference._static import run_static
 from batching_reference._timeline import Timeline
 
 # Requests as (arrival, tokens), the wait, and each request's (start, finish): 3 slots, steps of 1.

@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from batching_reference import TraceError, read_trace
-from batching_reference._traces import json_text
-from batching_reference._traces.model import Options
-from batching_reference._traces.reader import read_source
-from batching_reference._traces.source import BLOCK_BYTES
+from batching_reference._sim.traces import json_text
+from batching_reference._sim.traces.model import Options
+from batching_reference._sim.traces.reader import read_source
+from batching_reference._sim.traces.source import BLOCK_BYTES
 
 CSV = "arrival_time,num_tokens\n0,1\n"
 SEMICOLONS = CSV.replace(",", ";")

@@ -12,8 +12,8 @@ import pyarrow.parquet
 import pytest
 
 from batching_reference import Configuration, TraceError, read_trace, simulate_trace
-from batching_reference._traces.model import Options
-from batching_reference._traces.reader import read_source
+from batching_reference._sim.traces.model import Options
+from batching_reference._sim.traces.reader import read_source
 
 # Arrival, prompt, output, TTFT and latency.
 ROWS = [(0, 30, 7, 0.25, 1), (1.5, 40, 12, 0.5, 2)]

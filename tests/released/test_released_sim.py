@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from batching_reference._cli import main
+from batching_reference._sim.cli import main
 
 HERE = Path(__file__).parent
 SAVED = {
