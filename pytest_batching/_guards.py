@@ -20,7 +20,7 @@ LOOKS_GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 _WORKER_OUTPUT = "batching_left_out"
 
 
-class Attendance:
+class CheckTracker:
     """Keeps account of the checks: which came to an outcome, and why the others did not."""
 
     def __init__(self, config: pytest.Config, command_line: CommandLine) -> None:

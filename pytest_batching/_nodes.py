@@ -167,7 +167,7 @@ class CheckItem(pytest.Item):
         if outcome.limited_by and outcome.status in ("passed", "not run"):
             self.user_properties.append(("limited_by", ", ".join(outcome.limited_by)))  # for JUnit
         if outcome.status == "known":
-            pytest.xfail(f"known failure: {self._gate.terms.accepted[self.name]}")
+            pytest.xfail(f"known failure: {self._gate.expectations.accepted[self.name]}")
         elif outcome.status == "advice":
             pytest.xfail(f"advice: {headline(outcome)}")
         elif outcome.status == "not run":

@@ -12,7 +12,7 @@ BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
 NODE_ID = re.compile(
     rf"(?:\.\.[/\\])*(?P<prefix>{'|'.join(BY_PREFIX)})::(?P<name>.+?)(?:::(?P<check>[\w-]+))?"
 )
-ATTENDANCE_PLUGIN = "batching-attendance"
+TRACKER_PLUGIN = "batching-tracker"
 # Our own flags. A conftest may add a --batching-something too, so the prefix does not tell.
 FLAGS: set[str] = set()
 

@@ -9,25 +9,25 @@ from typing import Any
 import pytest
 
 from batching_conformance._api import (
+    Expectations,
     Gate,
     Import,
     Launcher,
     NotFound,
     Subject,
-    Terms,
     Unusable,
     one_line,
     suggestion,
 )
 from pytest_batching import _options
 from pytest_batching._command_line import CommandLine, read_command_line
+from pytest_batching._expectations import known_failures, required_rules
 from pytest_batching._fixtures import LOADERS
-from pytest_batching._guards import Attendance, exit_guarded
+from pytest_batching._guards import CheckTracker, exit_guarded
 from pytest_batching._nodes import ChosenGate, SuitePlugin
 from pytest_batching._progress import Progress
 from pytest_batching._selection import Choice, Selection, select
 from pytest_batching._settings import Settings, discard_old_reports, read_settings
-from pytest_batching._terms import known_failures, required_rules
 from pytest_batching._verdicts import VerdictPlugin
 
 
@@ -98,12 +98,12 @@ def _start_suite(
     _check_all_is_used(gates, settings)
     if selection.replaces_own_tests:
         config.args = []
-    attendance = Attendance(config, command_line)
-    config.pluginmanager.register(attendance, _options.ATTENDANCE_PLUGIN)
+    tracker = CheckTracker(config, command_line)
+    config.pluginmanager.register(tracker, _options.TRACKER_PLUGIN)
     config.pluginmanager.register(SuitePlugin(gates, progress), "batching-suite")
     if not is_xdist_worker:
         resources.enter_context(exit_guarded())
-        verdicts = VerdictPlugin(gates, settings, command_line, attendance)
+        verdicts = VerdictPlugin(gates, settings, command_line, tracker)
         config.pluginmanager.register(verdicts, "batching-verdicts")
     return gates
 
@@ -115,8 +115,10 @@ def _gates(
     subjects = [choice.subject for choice, _ in expanded]
     accepted, required = known_failures(config, subjects), required_rules(config, subjects)
     for choice, error in expanded:
-        terms = Terms(accepted[choice.subject], required[choice.subject], choice.saved)
-        gate = launcher.gate(choice.subject, terms)
+        expectations = Expectations(
+            accepted[choice.subject], required[choice.subject], choice.saved
+        )
+        gate = launcher.gate(choice.subject, expectations)
         gate.load_error = error
         yield ChosenGate(choice, gate)
 

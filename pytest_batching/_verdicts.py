@@ -14,7 +14,7 @@ from batching_conformance._api import (
     write_report,
 )
 from pytest_batching._command_line import CommandLine
-from pytest_batching._guards import LOOKS_GREEN, Attendance, keep_red
+from pytest_batching._guards import LOOKS_GREEN, CheckTracker, keep_red
 from pytest_batching._nodes import ChosenGate
 from pytest_batching._progress import QUICK_HINT, SLOW_SECONDS
 from pytest_batching._settings import Settings, is_same_file
@@ -30,10 +30,10 @@ class VerdictPlugin:
         gates: Sequence[ChosenGate],
         settings: Settings,
         command_line: CommandLine,
-        attendance: Attendance,
+        tracker: CheckTracker,
     ) -> None:
         self._gates, self._settings, self._run = gates, settings, settings.run
-        self._command_line, self._attendance = command_line, attendance
+        self._command_line, self._tracker = command_line, tracker
         self._verdicts: list[Verdict] = []
         self._unwritten: list[str] = []
         self._seconds = 0.0
@@ -91,26 +91,26 @@ class VerdictPlugin:
                         terminal.write_line(line)
 
     def _verdict(self, chosen: ChosenGate, was_stopped: bool) -> Verdict:
-        gate, seen = chosen.gate, self._attendance.outcomes
+        gate, seen = chosen.gate, self._tracker.outcomes
         ids = [f"{gate.subject.node_id}::{check}" for check in gate.check_ids]
         outcomes = [seen[node_id] for node_id in ids if node_id in seen]
-        lapses, gaps = self._attendance.shortfalls(chosen, was_stopped)
+        lapses, gaps = self._tracker.shortfalls(chosen, was_stopped)
         notes = [*gate.applicability.notes, *gaps]
         if gate.hint and any(outcome.is_red for outcome in outcomes):
             notes.append(gate.hint)
-        if gate.terms.saved == []:
+        if gate.expectations.saved == []:
             notes.append("its report has an error and no case, so only loading was tried again")
         return Verdict(
             gate.subject,
             gate.check_ids,
             outcomes,
             lapses,
-            accepted=gate.terms.accepted,
+            accepted=gate.expectations.accepted,
             not_applicable=gate.applicability.not_applicable,
             notes=notes,
             declared=gate.applicability.declared,
             advisory=gate.advisory,
-            is_replay=gate.terms.saved is not None,
+            is_replay=gate.expectations.saved is not None,
             effort=self._run.effort,
             seed=self._run.seed,
             tolerance_ms=self._run.tolerance_ms if gate.contract.with_tolerance else None,

@@ -80,8 +80,8 @@ def pytest_make_collect_report(
 
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
     """Defined here to run after the conftests' hooks, which add marks, and before pytest's own."""
-    if attendance := session.config.pluginmanager.get_plugin(_options.ATTENDANCE_PLUGIN):
-        attendance.apply_typed_filters(session, items)
+    if tracker := session.config.pluginmanager.get_plugin(_options.TRACKER_PLUGIN):
+        tracker.apply_typed_filters(session, items)
 
 
 def _selecting_plugins(config: pytest.Config) -> set[str]:

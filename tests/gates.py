@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-from batching_conformance._core.gate import Terms
+from batching_conformance._core.gate import Expectations
 from batching_conformance._core.subject import Subject
 from batching_conformance._launch import Launcher, RunSettings
 from batching_conformance._reports.verdict import Verdict
@@ -33,8 +33,8 @@ def _launcher(settings):
 @contextlib.contextmanager
 def open_gate(contract, target, effort="gate", accepted=(), required=(), **settings):
     launcher = _launcher(replace(RunSettings(effort, timeout=30), **settings))
-    terms = Terms(dict.fromkeys(accepted, "a reason"), required)
-    with contextlib.closing(launcher.gate(Subject(contract, target, target), terms)) as gate:
+    expectations = Expectations(dict.fromkeys(accepted, "a reason"), required)
+    with contextlib.closing(launcher.gate(Subject(contract, target, target), expectations)) as gate:
         gate.open()
         yield gate
 
@@ -45,7 +45,7 @@ def verdict_of(contract, target, effort="quick", checks=None, **options):
             gate.subject,
             gate.check_ids,
             list(map(gate.run, checks or gate.check_ids)),
-            accepted=gate.terms.accepted,
+            accepted=gate.expectations.accepted,
             not_applicable=gate.applicability.not_applicable,
             notes=gate.applicability.notes,
             declared=gate.applicability.declared,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from batching_conformance._core.abort import Abort
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.executor import Executor
-from batching_conformance._core.gate import Gate, Terms
+from batching_conformance._core.gate import Expectations, Gate
 from batching_conformance._core.moves import deletions
 from batching_conformance._core.results import Finding
 from batching_conformance._core.rules import Aspect, Check, Rule, Situation
@@ -56,7 +56,7 @@ CONTRACT = Contract(
     drop_events=lambda case, is_unwanted: tuple(n for n in case if not is_unwanted(n)) or None,
     driver=Driver(play=None),
     judge=judge,
-    weigh=len,
+    work=len,
     unit="number",
     simplify=lambda found: deletions(found.case),
     complexity=len,
@@ -110,13 +110,15 @@ def write(fault):
 
 
 def open_gate(runner, accepted=(), required=(), saved=None):
-    terms = Terms(dict.fromkeys(accepted, "a reason"), required, saved)
+    expectations = Expectations(dict.fromkeys(accepted, "a reason"), required, saved)
     executor = Executor(CONTRACT, runner, timeout=1)
-    gate = Gate(Subject("scheduler", "toy", "toy"), executor, Sampler("gate", 0), terms, write)
+    gate = Gate(
+        Subject("scheduler", "toy", "toy"), executor, Sampler("gate", 0), expectations, write
+    )
     gate.open()
     return gate
 
 
-def outcomes_of(implementation, **terms):
-    gate = open_gate(FakeRunner(implementation), **terms)
+def outcomes_of(implementation, **expectations):
+    gate = open_gate(FakeRunner(implementation), **expectations)
     return {name: gate.run(name) for name in gate.check_ids}

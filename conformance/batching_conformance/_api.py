@@ -14,6 +14,7 @@ __all__ = [
     "KINDS",
     "LOAD",
     "Arrival",
+    "Expectations",
     "Finding",
     "Gate",
     "Import",
@@ -23,7 +24,6 @@ __all__ = [
     "RunSettings",
     "Saved",
     "Subject",
-    "Terms",
     "Unusable",
     "Verdict",
     "abridged",
@@ -47,7 +47,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from batching_conformance._core.abort import NotFound, Unusable
-    from batching_conformance._core.gate import LOAD, Gate, Terms
+    from batching_conformance._core.gate import LOAD, Expectations, Gate
     from batching_conformance._core.replay import Saved
     from batching_conformance._core.results import Finding, Outcome
     from batching_conformance._core.sampling import Arrival
@@ -72,7 +72,7 @@ else:
         __name__,
         {
             "_core.abort": "NotFound Unusable",
-            "_core.gate": "LOAD Gate Terms",
+            "_core.gate": "LOAD Gate Expectations",
             "_core.replay": "Saved",
             "_core.results": "Finding Outcome",
             "_core.sampling": "Arrival",

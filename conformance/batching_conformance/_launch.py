@@ -8,7 +8,7 @@ from typing import Any
 
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.executor import Executor
-from batching_conformance._core.gate import Gate, Terms
+from batching_conformance._core.gate import Expectations, Gate
 from batching_conformance._core.runner import Runner
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance._core.subject import Subject, contract_of
@@ -47,7 +47,7 @@ class Launcher:
         self._resources = contextlib.ExitStack()
         self._draws: dict[str, Draws] = {}
 
-    def gate(self, subject: Subject, terms: Terms) -> Gate[Any]:
+    def gate(self, subject: Subject, expectations: Expectations) -> Gate[Any]:
         settings = self._settings
         sampler = Sampler(
             settings.effort,
@@ -58,7 +58,7 @@ class Launcher:
         )
         executor = Executor(subject.contract, self._runner(subject), settings.timeout)
         write = cache(FindingWriter(subject, settings.timeout))
-        gate = Gate(subject, executor, sampler, terms, write)
+        gate = Gate(subject, executor, sampler, expectations, write)
         self._resources.callback(gate.close)
         return gate
 

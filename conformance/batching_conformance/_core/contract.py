@@ -116,7 +116,7 @@ class Contract(Generic[Case]):
     probe: Callable[[Callable[[Case], Any]], Applicability] | None = None
 
     # From case.py: how much work a case is, counted in ``unit``.
-    weigh: Callable[[Case], int]
+    work: Callable[[Case], int]
     unit: str
     # What one unit costs to play, where a call to a scheduler costs 1.
     unit_cost: float = 1
@@ -143,7 +143,7 @@ class Contract(Generic[Case]):
         return next((rule for rule in self.rules if not rule.can_be_accepted), self.rules[0])
 
     def cost(self, case: Case) -> int:
-        return max(round(self.weigh(case) * self.unit_cost), 1)
+        return max(round(self.work(case) * self.unit_cost), 1)
 
     def rule(self, rule_id: str) -> Rule[Case] | None:
         return next((rule for rule in self.rules if rule.id == rule_id), None)

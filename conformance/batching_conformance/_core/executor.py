@@ -123,24 +123,24 @@ class Executor(Generic[Case]):
         chunk, self._under_way = self._under_way, None
         if chunk is None:
             return
-        weights = list(map(self.contract.weigh, chunk.cases))
-        chunk.observed = self.runner.receive(self._patience(weights))
-        self.cost += round(sum(weights) * self.contract.unit_cost) + _CASE_COST * len(weights)
+        amounts = list(map(self.contract.work, chunk.cases))
+        chunk.observed = self.runner.receive(self._patience(amounts))
+        self.cost += round(sum(amounts) * self.contract.unit_cost) + _CASE_COST * len(amounts)
         last = chunk.observed[-1]
         if not _ended_the_process(chunk.observed):
             self._busy_seconds += monotonic() - self._sent_at
-            self._work_timed += sum(weights)
+            self._work_timed += sum(amounts)
         elif last.kind == "accident":
             raise Unusable(f"it {last.what}, which no rule is to blame for\n{last.details}")
         else:
             self.cost += self._restart_cost + (_HANG_COST if last.kind == "hung" else 0)
 
-    def _patience(self, weights: list[int]) -> list[float]:
+    def _patience(self, amounts: list[int]) -> list[float]:
         """Where no progress shows within a case, a large one is given time in proportion."""
         if self.contract.driver.reports_steps and self.runner.sees_steps:
-            return [self.timeout] * len(weights)
+            return [self.timeout] * len(amounts)
         seconds_per_unit = 4 * self._busy_seconds / self._work_timed
-        return [self.timeout + seconds_per_unit * weight for weight in weights]
+        return [self.timeout + seconds_per_unit * amount for amount in amounts]
 
 
 def _ended_the_process(results: list[Any]) -> bool:

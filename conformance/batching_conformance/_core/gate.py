@@ -27,7 +27,7 @@ LOAD = "load"
 
 
 @dataclass(frozen=True)
-class Terms:
+class Expectations:
     """What the user asks of one implementation, beyond its contract."""
 
     # The known failures, each with its reason.
@@ -51,10 +51,10 @@ class Gate(Generic[Case]):
         subject: Subject,
         executor: Executor[Case],
         sampler: Sampler,
-        terms: Terms,
+        expectations: Expectations,
         write: Callable[[Fault[Case]], Finding],
     ) -> None:
-        self.subject, self.terms = subject, terms
+        self.subject, self.expectations = subject, expectations
         self.contract: Contract[Case] = executor.contract
         self._executor, self._sampler, self._write = executor, sampler, write
         self.applicability = Applicability()
@@ -91,17 +91,17 @@ class Gate(Generic[Case]):
     def check_ids(self) -> list[str]:
         if self.load_error is not None:
             return [LOAD]
-        if self.terms.saved is None:
+        if self.expectations.saved is None:
             return [check.id for check in self._checks]
         return list(dict.fromkeys(saved.rule for saved in self._replayable())) or self._load_only()
 
     @property
     def advisory(self) -> set[str]:
         """The optional rules whose failure is only advice."""
-        if self.terms.saved is not None:
+        if self.expectations.saved is not None:
             return set()
         optional = {rule.id for rule in self.contract.rules if rule.is_optional}
-        return optional.difference(self.terms.required, self.terms.accepted)
+        return optional.difference(self.expectations.required, self.expectations.accepted)
 
     @property
     def is_dangerous(self) -> bool:
@@ -118,7 +118,7 @@ class Gate(Generic[Case]):
             return Outcome(check_id, "failed", error=self.load_error)
         try:
             with collector_paused():
-                if self.terms.saved is not None:
+                if self.expectations.saved is not None:
                     return self._replay(check_id)
                 return self._outcome(check_id)
         except Unusable as error:
@@ -145,7 +145,7 @@ class Gate(Generic[Case]):
         self._scope = Scope(
             self.contract,
             inapplicable,
-            self.terms.accepted,
+            self.expectations.accepted,
             self._sampler.tolerance_ms,
             self.applicability.design,
         )
@@ -163,7 +163,7 @@ class Gate(Generic[Case]):
 
     def _outcome(self, check_id: str) -> Outcome:
         outcomes = Outcomes(
-            self._checks, self._tallies, self.terms.accepted, self.advisory, self._write
+            self._checks, self._tallies, self.expectations.accepted, self.advisory, self._write
         )
         for check in self._checks:
             if check.id == check_id or check.id not in self._interrupted:
@@ -172,7 +172,7 @@ class Gate(Generic[Case]):
                 break
         rule = self.contract.rule(check_id)
         if rule and outcomes.seems_stale(rule):
-            found = self._search.shared_fault(rule, self.terms.accepted)
+            found = self._search.shared_fault(rule, self.expectations.accepted)
             if found is None and outcomes.of(check_id).limited_by:
                 found = self._search.hidden_fault(rule)
             if found is not None:
@@ -198,15 +198,21 @@ class Gate(Generic[Case]):
         self._tallies[check.id] = tally
 
     def _replayable(self) -> list[Saved]:
-        return [saved for saved in self.terms.saved or () if saved.fits(self._scope.unbroken(None))]
+        return [
+            saved
+            for saved in self.expectations.saved or ()
+            if saved.fits(self._scope.unbroken(None))
+        ]
 
     def _load_only(self) -> list[str]:
         """A report may hold no case for an implementation, because it did not even load."""
-        return [] if self.terms.saved else [LOAD]
+        return [] if self.expectations.saved else [LOAD]
 
     def _replay(self, rule_id: str) -> Outcome:
         rule = self.contract.rule(rule_id)
         if not isinstance(rule, Rule):
             return Outcome(rule_id, "passed")
         saved = [one for one in self._replayable() if one.rule == rule_id]
-        return replay(rule, saved, self._executor, self._scope, self.terms.accepted, self._write)
+        return replay(
+            rule, saved, self._executor, self._scope, self.expectations.accepted, self._write
+        )

@@ -46,7 +46,7 @@ def replay(
         executor.restart()
         cases = [case for case in map(scope.adapted, saved.cases) if case is not None]
         for place, (case, observed) in enumerate(executor.stream(cases * saved.repeats)):
-            played, work = played + 1, work + contract.weigh(case)
+            played, work = played + 1, work + contract.work(case)
             if observed is not None and (found := scope.judge(case, observed).found):
                 earlier = tuple(cases[: place % len(cases)])
                 fault = Fault(rule.id, None, Reproduction(found, earlier, saved.repeats))
@@ -55,7 +55,7 @@ def replay(
                 status: Status = "known" if is_known else "failed"
                 return Outcome(rule.id, status, [write(fault)], cases=played, work=work)
         for case in contract.stand_ins(cases[-1], executor.play_one) if contract.stand_ins else ():
-            played, work = played + 1, work + contract.weigh(case)
+            played, work = played + 1, work + contract.work(case)
             if found := Trials(executor, scope).once(case):
                 fault = _renamed(
                     Fault(rule.id, None, Reproduction(found)), rule, Trials(executor, scope)

@@ -145,7 +145,7 @@ class Search(Generic[Case]):
                 self._recent.append(case)
                 continue
             tally.cases += 1
-            tally.work += self._contract.weigh(case)
+            tally.work += self._contract.work(case)
             found, cut_short_by = self._scope.judge(case, observed)
             del observed  # It can be large, and the next is loaded before the loop goes round.
             if found and not self._hand_on(found):

@@ -38,7 +38,7 @@ def write_test(
     contract = subject.contract
     name = f"test_{rule.replace('-', '_')}"
     timeout = (
-        max(timeout, 5) + contract.weigh(reproduction.found.case) * reproduction.repeats // 10_000
+        max(timeout, 5) + contract.work(reproduction.found.case) * reproduction.repeats // 10_000
     )
     if subject.wire is not None:
         script = _program_script(subject, subject.wire, reproduction, timeout)

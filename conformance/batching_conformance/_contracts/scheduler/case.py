@@ -92,7 +92,7 @@ def ids_in(trace: Trace) -> list[Id]:
     return [call[2] for call in trace.calls if not isinstance(call, Loop) and call[1] == ADD]
 
 
-def weigh(trace: Trace) -> int:
+def work_in(trace: Trace) -> int:
     if not has_loop(trace):
         return len(trace.calls)
     return sum(p.rounds * len(p.calls) if isinstance(p, Loop) else 1 for p in trace.calls)

@@ -10,7 +10,7 @@ from batching_conformance._contracts.scheduler import (
     sweeps,
     tolerance,
 )
-from batching_conformance._contracts.scheduler.case import weigh
+from batching_conformance._contracts.scheduler.case import work_in
 from batching_conformance._contracts.scheduler.drivers.jsonl import WIRE
 from batching_conformance._contracts.scheduler.drivers.python import DRIVER
 from batching_conformance._contracts.scheduler.judge import judge
@@ -33,7 +33,7 @@ CONTRACT = Contract(
     driver=DRIVER,
     wire=WIRE,
     judge=judge,
-    weigh=weigh,
+    work=work_in,
     unit="call",
     simplify=simplify.simplify,
     complexity=simplify.complexity,

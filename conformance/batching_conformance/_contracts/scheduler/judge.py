@@ -20,7 +20,7 @@ from batching_conformance._contracts.scheduler.case import (
     Unbuilt,
     each_call,
     spell_out,
-    weigh,
+    work_in,
 )
 from batching_conformance._contracts.scheduler.events import events
 from batching_conformance._contracts.scheduler.ids import Id
@@ -115,14 +115,14 @@ def results_of(trace: Trace, observed: list[Result] | Abort) -> list[Any]:
     """When only the end of a run is known, take the results before it to have been right."""
     if not isinstance(observed, Abort):
         return observed
-    step = weigh(trace) - 1 if observed.step is None else observed.step
+    step = work_in(trace) - 1 if observed.step is None else observed.step
     return [*expected_results(trace)[:step], observed]
 
 
 def judge(trace: Trace, observed: list[Result] | Abort) -> Iterator[Mismatch]:
     results = results_of(trace, observed)
     # One by one, since the right results of a long trace take as much memory again.
-    if len(results) == weigh(trace) and all(map(eq, results, _play_on_reference(trace))):
+    if len(results) == work_in(trace) and all(map(eq, results, _play_on_reference(trace))):
         return
     expected = expected_results(trace)
     for event, got, right in zip(events(trace), results, expected, strict=False):

@@ -16,7 +16,7 @@ from batching_conformance._contracts.scheduler.case import (
     has_loop,
     ids_in,
     spell_out,
-    weigh,
+    work_in,
     written_calls,
 )
 from batching_conformance._contracts.scheduler.events import events
@@ -35,7 +35,7 @@ def complexity(trace: Trace) -> tuple[Any, ...]:
     ids = ids_in(trace)
     return (
         len(trace.limits),
-        weigh(trace),
+        work_in(trace),
         has_loop(trace),
         trace.shared_clock,
         trace.skew_ms,
@@ -56,7 +56,7 @@ def simplify(found: Counterexample[Trace]) -> Iterator[Trace]:
 
 def _has_no_free_poll(trace: Trace) -> bool:
     """A test to paste asserts every result, so each must have one right answer."""
-    return weigh(trace) > _LONGEST_TO_SEARCH or not any(e.is_left_free for e in events(trace))
+    return work_in(trace) > _LONGEST_TO_SEARCH or not any(e.is_left_free for e in events(trace))
 
 
 def _candidates(trace: Trace) -> Iterator[Trace]:
@@ -84,7 +84,7 @@ def _plainer(trace: Trace) -> Iterator[Trace | None]:
     yield trace._replace(shared_clock=False)
     yield trace._replace(skew_ms=0)
     yield trace._replace(abandoned=False)
-    if weigh(trace) < _LONGEST_TO_SEARCH:
+    if work_in(trace) < _LONGEST_TO_SEARCH:
         yield _with_plain_ids(trace, set(ids_in(trace)))
 
 
@@ -125,7 +125,7 @@ def _less_one_scheduler(trace: Trace, gone: int) -> Trace | None:
 
 def _shorter_loops(trace: Trace) -> Iterator[Trace | None]:
     (size, wait), *_ = trace.limits
-    if weigh(trace) <= _LONGEST_TO_POLISH:
+    if work_in(trace) <= _LONGEST_TO_POLISH:
         yield trace._replace(calls=tuple(spell_out(trace)))
     for index, loop in enumerate(trace.calls):
         if isinstance(loop, Loop):
@@ -140,7 +140,7 @@ def _shorter_loops(trace: Trace) -> Iterator[Trace | None]:
             if size > loop.rounds:
                 yield shorter._replace(limits=((size - loop.rounds + rounds, wait),))
             # Slow on a long trace, and it rarely helps: that was cut where it first failed.
-            if size > loop.rounds or rounds == 1 or weigh(trace) < _LONGEST_TO_SEARCH:
+            if size > loop.rounds or rounds == 1 or work_in(trace) < _LONGEST_TO_SEARCH:
                 yield shorter
 
 
@@ -152,7 +152,7 @@ def _smaller_sizes(trace: Trace) -> Iterator[Trace]:
             return trace._replace(limits=replaced(trace.limits, on, (new, wait)))
 
         yield from map(sized, (2, 3, 4, 5, 8, 1))
-        yield from map(sized, reductions(size, 4) if weigh(trace) < _LONGEST_TO_SEARCH else ())
+        yield from map(sized, reductions(size, 4) if work_in(trace) < _LONGEST_TO_SEARCH else ())
         # A smaller batch fills with fewer requests.
         for fewer in reductions(min(size - 1, len(adds) - 1) + 1, 1) if len(adds) < 200 else ():
             for first in range(0, len(adds) - fewer + 1, fewer):

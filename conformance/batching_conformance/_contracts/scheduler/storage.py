@@ -14,7 +14,7 @@ from batching_conformance._contracts.scheduler.case import (
     Loop,
     Trace,
     spell_out,
-    weigh,
+    work_in,
 )
 from batching_conformance._contracts.scheduler.ids import SOURCES, Odd
 from batching_conformance._core.validation import finite, one_of, require, whole, word
@@ -65,7 +65,7 @@ def from_json(saved: Any) -> Trace:
         one_of(saved["abandoned"], (False, True)),
         whole(saved["skew_ms"], -(2**40), 2**40),
     )
-    require(0 < weigh(trace) <= _MOST_CALLS, f"a trace needs 1 to {_MOST_CALLS:,} calls")
+    require(0 < work_in(trace) <= _MOST_CALLS, f"a trace needs 1 to {_MOST_CALLS:,} calls")
     readings = [trace.start_ms, *(call[0] for call in spell_out(trace))]
     require(readings == sorted(readings), "the clock runs backwards")
     return trace

@@ -51,7 +51,7 @@ def requests_of(workload: Workload) -> list[dict[str, Any]]:
     return requests
 
 
-def weigh(workload: Workload) -> int:
+def work_in(workload: Workload) -> int:
     return sum(max(group.tokens, 1) * group.copies for group in workload.groups)
 
 
@@ -62,5 +62,5 @@ def is_exact(workload: Workload) -> bool:
     ratios = [time.as_integer_ratio() for time in times if time]
     quantum = min(Fraction(top & -top, bottom) for top, bottom in ratios)
     last = max((group.arrival + group.copies * group.gap for group in groups), default=0)
-    latest_end = last + weigh(workload) * workload.step
+    latest_end = last + work_in(workload) * workload.step
     return latest_end * sum(group.copies for group in groups) < quantum * 2**52

@@ -1,7 +1,7 @@
 """The simulator contract, put together."""
 
 from batching_conformance._contracts.simulator import events, generate, rules, simplify, storage
-from batching_conformance._contracts.simulator.case import weigh
+from batching_conformance._contracts.simulator.case import work_in
 from batching_conformance._contracts.simulator.drivers.jsonl import WIRE
 from batching_conformance._contracts.simulator.drivers.python import DRIVER
 from batching_conformance._contracts.simulator.judge import judge
@@ -24,7 +24,7 @@ CONTRACT = Contract(
     driver=DRIVER,
     wire=WIRE,
     judge=judge,
-    weigh=weigh,
+    work=work_in,
     unit="token",
     unit_cost=0.3,
     simplify=simplify.simplify,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from batching_conformance._contracts.simulator.case import Group, Workload, is_exact, weigh
+from batching_conformance._contracts.simulator.case import Group, Workload, is_exact, work_in
 from batching_conformance._core.contract import Counterexample
 from batching_conformance._core.moves import deletions, reductions, replaced
 
@@ -16,7 +16,7 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
     return (
         sum(group.copies for group in groups),
         sum(group.copies > 1 for group in groups),
-        weigh(workload),
+        work_in(workload),
         sum(group.arrival > 0 for group in groups),
         workload.size,
         type(workload.step) is int,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from batching_conformance._contracts.simulator.case import Group, Workload, is_exact, weigh
+from batching_conformance._contracts.simulator.case import Group, Workload, is_exact, work_in
 from batching_conformance._core.validation import finite, one_of, require, whole
 
 _MOST_TOKENS = 200_000_000
@@ -36,6 +36,8 @@ def from_json(saved: Any) -> Workload:
     size, step = whole(saved["max_batch_size"], 1), finite(saved["time_per_token"], 5e-324)
     flags = (one_of(saved[flag], (False, True)) for flag in ("again", "keys_reversed"))
     workload = Workload(groups, size, step, *flags)
-    require(weigh(workload) <= _MOST_TOKENS, f"a workload may have {_MOST_TOKENS:,} tokens at most")
+    require(
+        work_in(workload) <= _MOST_TOKENS, f"a workload may have {_MOST_TOKENS:,} tokens at most"
+    )
     require(is_exact(workload), "its times are not binary fractions whose sums are exact")
     return workload

@@ -27,7 +27,7 @@ ON_ASYNCIO = Contract(
     driver=on_asyncio.DRIVER,
     judge=judge,
     probe=partial(probe, threaded=False),
-    weigh=case.weigh,
+    work=case.weigh,
     unit="request",
     unit_cost=30,
     simplify=simplify.simplify,

@@ -13,7 +13,7 @@ from batching_conformance._contracts.scheduler.case import (
     Trace,
     ids_in,
     spell_out,
-    weigh,
+    work_in,
 )
 from batching_conformance._contracts.scheduler.events import Event
 from batching_conformance._contracts.scheduler.ids import STRINGS, Id, Odd, UnknownId, make
@@ -50,7 +50,7 @@ def _message(trace: Trace) -> str:
 
 
 def _read(trace: Trace, reply: dict[str, Any]) -> list[Result]:
-    results, calls = reply.get("results"), weigh(trace)
+    results, calls = reply.get("results"), work_in(trace)
     if not isinstance(results, list):
         raise BadReply(f'sent a reply with no "results" array: {quote(reply)} ({NO_LOGS})')
     if len(results) != calls:

@@ -25,7 +25,7 @@ from batching_conformance._contracts.scheduler.case import (
     Trace,
     Unbuilt,
     each_call,
-    weigh,
+    work_in,
     written_calls,
 )
 from batching_conformance._contracts.scheduler.ids import (
@@ -160,7 +160,7 @@ class _Player:
         except BaseException as error:
             return [*results, abort_from(error)]
         finally:
-            heartbeat[STEP] = weigh(self._trace)
+            heartbeat[STEP] = work_in(self._trace)
             self._drop_schedulers()
         if emitted and not _are_identical(emitted.values(), contents.values()):
             results.append(self._first_change())

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from batching_conformance._api import Subject
-from pytest_batching._terms import known_failures, required_rules
+from pytest_batching._expectations import known_failures, required_rules
 
 ONE, TWO = Subject("scheduler", "one", "pkg:One"), Subject("scheduler", "two", "pkg:Two")
 BATCHER = Subject("async", "pkg:adapter", "pkg:adapter")
