@@ -16,8 +16,8 @@ from batching_conformance._reports.verdict import Verdict
 VALID = {
     "scheduler": "batching_reference:BatchScheduler",
     "simulator": "batching_reference:continuous_batching_sim",
-    "async": "corpus.reference_batcher:adapter",
-    "threaded": "corpus.valid_threaded:ConditionAndWorker",
+    "async": "corpus.async_batchers.reference:adapter",
+    "threaded": "corpus.threaded_batchers.valid_designs:ConditionAndWorker",
     "engine": "batching_reference:ContinuousBatcher",
 }
 

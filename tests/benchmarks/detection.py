@@ -1,6 +1,6 @@
 """Run the gate on the corpus, and say how much it catches and how well it names the cause.
 
-python tests/benchmarks/detection.py [--contract NAME] [--match TEXT] [--fresh] [--follow-up]
+python tests/benchmarks/detection.py [--contract NAME] [--match TEXT] [--follow-up]
 """
 
 import argparse
@@ -98,15 +98,13 @@ def summarise(contract, examined):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--contract", choices=KINDS, action="append")
-    parser.add_argument("--match", nargs="+", default=[""], help="only targets with such a text")
-    parser.add_argument("--fresh", action="store_true", help="only the set written from the docs")
+    parser.add_argument("--match", nargs="+", default=[""], help="only names with such a text")
     parser.add_argument("--follow-up", action="store_true", help="also accept the first finding")
     parser.add_argument("--slow", type=float, default=30, help="name runs that take longer")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     for contract in options.contract or KINDS:
-        chosen = [m for m in members(contract) if any(text in m.target for text in options.match)]
-        chosen = [member for member in chosen if ("_fresh" in member.target) == options.fresh]
+        chosen = [m for m in members(contract) if any(text in m.name for text in options.match)]
         with ThreadPoolExecutor(options.jobs) as pool:
             summarise(contract, list(pool.map(lambda member: examine(member, options), chosen)))
 

@@ -70,7 +70,7 @@ RUNS = {
         "state machine",
     ),
     "threaded batcher": (
-        ["--batching-threaded=corpus.valid_threaded:ConditionAndWorker"],
+        ["--batching-threaded=corpus.threaded_batchers.valid_designs:ConditionAndWorker"],
         0,
         "state machine",
     ),

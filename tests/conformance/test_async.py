@@ -3,11 +3,9 @@
 import pytest
 
 from batching_conformance import run_batcher
-from corpus.faulty_batchers_subtle import (
-    ChecksCancelledOneHopBeforeAnswering,
-    ClearsListAfterYielding,
-)
-from corpus.stuck_batchers import DeadlocksInSubmit, DeadlocksOnExit
+from corpus.async_batchers.faulty_cancellation import ChecksCancelledOneHopBeforeAnswering
+from corpus.async_batchers.faulty_delivery import ClearsListAfterYielding
+from corpus.async_batchers.stuck import DeadlocksInSubmit, DeadlocksOnExit
 from gates import broken_rules, open_gate, verdict_of
 
 
@@ -32,14 +30,14 @@ def test_a_deadlock_is_a_violation():
 
 
 def test_a_batcher_that_spins_without_awaiting_is_a_finding():
-    target = "corpus.stuck_batchers:SpinsWithoutAwaiting"
+    target = "corpus.async_batchers.stuck:SpinsWithoutAwaiting"
     (finding,) = verdict_of("async", target, checks=["exactly-once"], timeout=0.5).findings
     assert "hung" in finding.explanation
-    assert "stuck_batchers.py" in finding.details
+    assert "stuck.py" in finding.details
 
 
 def test_a_broken_optional_rule_is_advice_until_it_is_required():
-    target = "corpus.faulty_batchers_errors:ErrorEndsWorker"
+    target = "corpus.async_batchers.faulty_handlers:ErrorEndsWorker"
     verdict = verdict_of("async", target)
     assert (verdict.word, list(verdict.advice)) == ("conforms", ["handler-error"])
     assert verdict.advice["handler-error"].startswith("the handler raised at 10; b arrived at 11")
@@ -52,10 +50,10 @@ def test_a_broken_optional_rule_is_advice_until_it_is_required():
 @pytest.mark.parametrize(
     ("contract", "target", "flag"),
     [
-        ("async", "corpus.valid_threaded:answers_nobody", "--batching-threaded"),
-        ("threaded", "corpus.reference_batcher:adapter", "--batching-async"),
+        ("async", "corpus.threaded_batchers.valid_designs:answers_nobody", "--batching-threaded"),
+        ("threaded", "corpus.async_batchers.reference:adapter", "--batching-async"),
         # Its constructor needs a running loop.
-        ("threaded", "corpus.valid_batchers:CallLater", "--batching-async"),
+        ("threaded", "corpus.async_batchers.valid_designs:CallLater", "--batching-async"),
     ],
 )
 def test_an_adapter_that_is_given_to_the_wrong_flag_gets_a_hint(contract, target, flag):

@@ -27,6 +27,12 @@ def caught(contract):
     return [(member, named) for member, named in pairs if named]
 
 
+def test_names_are_unique_and_the_table_has_a_row_for_each_fault():
+    names = [member.name for member in members()]
+    assert len(names) == len(set(names))
+    assert TABLE.keys() == {member.name for member in members(faulty=True)}
+
+
 @pytest.mark.parametrize("member", list(each(members(faulty=True), one_in=20)))
 def test_a_fault_is_named_as_the_table_says_with_a_test_that_only_it_fails(member, tmp_path):
     effort, named = TABLE[member.name]

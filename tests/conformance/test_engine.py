@@ -13,10 +13,11 @@ from batching_conformance._contracts.engine.rules import rule_shown_by
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance.strategies import engine_workloads
 from batching_reference import ContinuousBatcher
-from corpus import faulty_engines_cache, faulty_engines_clients, valid_engines
+from corpus.index import implementations, target_of
 from gates import VALID, broken_rules, on_another, open_gate, verdict_of
 from helpers import ROOT
 
+ENGINES = implementations("engine")
 SEEDED = settings(database=None, deadline=None, phases=[Phase.generate, Phase.shrink])
 
 
@@ -88,7 +89,7 @@ def test_a_workload_outside_the_contract_is_refused(requests, limits, message):
 
 def test_every_generated_workload_is_within_the_contract_and_far_from_the_default_cache():
     for check in (*CONTRACT.rules, *CONTRACT.searches):
-        for workload in generated(check, valid_engines.LateWithPrefixCache):
+        for workload in generated(check, ENGINES.LateWithPrefixCache):
             assert objection(workload) is None
             assert workload.requests == tuple(sorted(workload.requests, key=lambda r: r.add_at))
             sizes = sorted(whole_blocks(request.size) for request in workload.requests)
@@ -98,7 +99,7 @@ def test_every_generated_workload_is_within_the_contract_and_far_from_the_defaul
 @pytest.mark.parametrize("seed", range(5))
 def test_aborts_are_aimed_at_preemptions_on_any_seed(seed):
     """This is the hang in transformers. The rule's literal examples are not played here."""
-    engine = faulty_engines_clients.AbortLeavesAdmissionClosed
+    engine = ENGINES.AbortLeavesAdmissionClosed
     workloads = generated(CONTRACT.rule("progress"), engine, seed=seed)
     mismatches = (one for case in workloads for one in CONTRACT.judge(case, play(engine, case)))
     assert rule_shown_by(next(mismatches)).id == "progress"
@@ -141,8 +142,8 @@ def test_the_strategy_obeys_its_keywords(workload):
 @pytest.mark.parametrize(
     ("engine", "least"),
     [
-        (faulty_engines_clients.AbortMissesARequestInFlight, 1),
-        (faulty_engines_cache.AbortAfterTheEndFreesAgain, 2),
+        (ENGINES.AbortMissesARequestInFlight, 1),
+        (ENGINES.AbortAfterTheEndFreesAgain, 2),
     ],
 )
 def test_the_strategy_finds_a_fault_and_shrinks_it(engine, least):
@@ -162,7 +163,7 @@ def test_the_strategy_finds_a_fault_and_shrinks_it(engine, least):
 
 
 def test_a_finding_has_the_smallest_workload_a_timeline_and_a_test(tmp_path):
-    target = "corpus.faulty_engines_clients:AbortLeavesAdmissionClosed"
+    target = "corpus.engines.faulty_progress:AbortLeavesAdmissionClosed"
     [finding] = verdict_of("engine", target).findings
     assert finding.explanation == "b is unfinished, but from step 2 no request advances"
     assert finding.timeline.splitlines() == [
@@ -183,13 +184,13 @@ def test_a_finding_has_the_smallest_workload_a_timeline_and_a_test(tmp_path):
 
 
 def test_a_leak_is_not_also_reported_as_a_stall():
-    verdict = verdict_of("engine", "corpus.faulty_engines_cache:AbortLeaksBlocks")
+    verdict = verdict_of("engine", "corpus.engines.faulty_leaks:AbortLeaksBlocks")
     assert broken_rules(verdict) == ["no-leak"]
     assert verdict.limited_by["progress"] == ["no-leak"]
 
 
 def test_an_undeclared_lag_gets_a_hint():
-    target = "corpus.faulty_engines_subtle:LateWithoutSayingSo"
+    target = "corpus.engines.faulty_scheduling:LateWithoutSayingSo"
     [finding] = verdict_of("engine", target, checks=["slot-refill"]).findings
     assert "set engine.lag = 1" in finding.details
 
@@ -197,13 +198,13 @@ def test_an_undeclared_lag_gets_a_hint():
 @pytest.mark.parametrize(
     ("target", "rules"),
     [
-        ("valid_engines:WithoutAbort", {"abort"}),
-        ("valid_engines:WithoutSlots", {"kv-limit", "own-context"}),
-        ("valid_engines_odd:SlotsOnlyUnderALimit", set()),
+        ("engine:WithoutAbort", {"abort"}),
+        ("engine:WithoutSlots", {"kv-limit", "own-context"}),
+        ("engine:SlotsOnlyUnderALimit", set()),
     ],
 )
 def test_rules_that_need_what_an_engine_lacks_do_not_apply(target, rules):
-    with open_gate("engine", f"corpus.{target}", "quick") as gate:
+    with open_gate("engine", target_of(target), "quick") as gate:
         assert set(gate.applicability.not_applicable) == rules
         assert not rules.intersection(gate.check_ids)
 

@@ -14,8 +14,8 @@ TABLE = read_table()
 RELEASED = read_tsv(Path(__file__).parents[1] / "released" / "verdicts_1_0.tsv")
 # The known failures of release 1.0.0 that are not enough today, and why.
 NO_LONGER_ENOUGH = {
-    "faulty_schedulers_calls:OverdueBatchSkipsSizeCheck": "it is named size-only-add",
-    "faulty_schedulers_clocks:ConvertsToSeconds": "it is late on small whole numbers too",
+    "scheduler:OverdueBatchSkipsSizeCheck": "it is named size-only-add",
+    "scheduler:ConvertsToSeconds": "it is late on small whole numbers too",
 }
 
 TWO_FAULTS = """

@@ -11,12 +11,12 @@ from batching_conformance import run_batcher
 from batching_conformance._contracts.timed import races
 from batching_conformance._contracts.timed.contract import ON_THREADS
 from batching_conformance._core.sampling import Sampler
-from corpus import faulty_threaded_races as faulty
-from corpus import valid_threaded
+from corpus.threaded_batchers import faulty_races as faulty
+from corpus.threaded_batchers import valid_designs
 from gates import on_another, passes_in_fresh_process, verdict_of
 
-RACY = "corpus.faulty_threaded_races:LooksBeforeLocking"
-VALID = "corpus.valid_threaded:ConditionAndWorker"
+RACY = "corpus.threaded_batchers.faulty_races:LooksBeforeLocking"
+VALID = "corpus.threaded_batchers.valid_designs:ConditionAndWorker"
 
 
 def play(adapter, scenario):
@@ -63,7 +63,7 @@ def test_thorough_tries_pairs(monkeypatch):
     monkeypatch.setattr(races, "_MEETINGS", races._MEETINGS[4:5])
 
     def is_in_its_own_file(scenario):
-        return all(hold.file == "faulty_threaded_races.py" for hold in scenario.holds)
+        return all(hold.file == "faulty_races.py" for hold in scenario.holds)
 
     scenario, _ = first_failure(faulty.GuardsTicketsWithAFlag, "thorough", is_in_its_own_file)
     assert len(scenario.holds) == 2
@@ -89,21 +89,21 @@ def test_a_hold_whose_line_has_moved_still_finds_the_race():
     lines, first = inspect.getsourcelines(faulty.SwapsOutsideLock)
     (line,) = [first + n for n, text in enumerate(lines) if "Held here" in text]
     for named in (line, line + 7):
-        holds = [("thread work", "faulty_threaded_races.py", named)]
+        holds = [("thread work", "faulty_races.py", named)]
         run = run_batcher(faulty.SwapsOutsideLock, 2, 10, [0, 10], lag_turns=1, holds=holds)
         assert run.outcomes == ["own result", "hangs"]
-        assert f"thread work was held before faulty_threaded_races.py:{line}" in run.timeline
+        assert f"thread work was held before faulty_races.py:{line}" in run.timeline
 
 
 def test_a_deadlock_shows_where_each_thread_waits():
     adapter = faulty.TakesLocksInBothOrders
     waiting = play(adapter, first_failure(adapter, "quick")[0]).waiting_threads
     assert [line.partition(" waits at ")[0] for line in waiting[:2]] == ["thread work", "caller b"]
-    assert all("faulty_threaded_races.py:" in line for line in waiting[:2])
+    assert all("faulty_races.py:" in line for line in waiting[:2])
 
 
 def test_the_claim_says_whether_every_pre_emption_was_tried():
-    sampler = sampler_for(valid_threaded.ConditionAndWorker, "gate")
+    sampler = sampler_for(valid_designs.ConditionAndWorker, "gate")
     with ON_THREADS.driver.environment():
         held = sum(bool(scenario.holds) for scenario in races.schedules(sampler))
     assert races.claim(sampler).startswith(f"every single pre-emption ({held:,}) in 27 scenarios")

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from batching_conformance import run_batcher, strategies
 from batching_conformance._contracts.simulator.model import simulate
 from batching_reference import BatchScheduler, FakeClock, continuous_batching_sim
-from corpus import faulty_schedulers_calls as calls
-from corpus import faulty_schedulers_deadlines as deadlines
-from corpus import faulty_simulators_serving as serving
-from corpus.reference_batcher import adapter
+from corpus.async_batchers.reference import adapter
+from corpus.index import implementations
+
+SCHEDULERS = implementations("scheduler")
 
 QUICK = settings(max_examples=25, database=None, deadline=None)
 
@@ -43,11 +43,11 @@ def test_a_trace_expects_what_the_reference_gives(trace):
 @pytest.mark.parametrize(
     ("fault", "fewest_calls"),
     [
-        (calls.AdmitsOneTooMany, 1),
-        (calls.FlushAllKeepsQueue, 3),
-        (deadlines.DueOnlyAtExactDeadline, 2),
-        (deadlines.EachArrivalRestartsTimer, 3),
-        (deadlines.SizeFlushKeepsTimer, 4),
+        (SCHEDULERS.AdmitsOneTooMany, 1),
+        (SCHEDULERS.FlushAllKeepsQueue, 3),
+        (SCHEDULERS.DueOnlyAtExactDeadline, 2),
+        (SCHEDULERS.EachArrivalRestartsTimer, 3),
+        (SCHEDULERS.SizeFlushKeepsTimer, 4),
     ],
 )
 def test_a_failing_trace_shrinks_to_within_two_calls_of_the_least(fault, fewest_calls):
@@ -73,7 +73,7 @@ def test_a_workload_is_the_arguments_of_a_simulator(arguments):
 
 def test_a_failing_workload_shrinks_to_within_two_requests_of_the_least():
     def differs(arguments):
-        return serving.StaticBatching(*arguments) != simulate(*arguments)
+        return implementations("simulator").StaticBatching(*arguments) != simulate(*arguments)
 
     requests, _, _ = least(strategies.simulator_workloads(), differs)
     assert len(requests) <= 2 + 2

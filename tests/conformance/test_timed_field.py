@@ -3,15 +3,9 @@
 import pytest
 
 from batching_conformance import run_batcher
-from corpus import (
-    faulty_batchers_errors,
-    faulty_batchers_field,
-    faulty_threaded,
-    faulty_threaded_errors,
-    valid_batchers_errors,
-    valid_threaded,
-    valid_threaded_errors,
-)
+from corpus.index import implementations
+
+ASYNC, THREADED = implementations("async"), implementations("threaded")
 
 # The faulty batcher, the size limit, the arrivals, and when which batch leaves: rightly, wrongly.
 MISTIMED = [
@@ -27,15 +21,15 @@ MISTIMED = [
 PLAIN = pytest.mark.parametrize(
     ("faulty", "mended"),
     [
-        pytest.param(faulty_batchers_field, valid_batchers_errors.WorkerSurvivesErrors, id="async"),
-        pytest.param(faulty_threaded, valid_threaded.ConditionAndWorker, id="threaded"),
+        pytest.param(ASYNC, ASYNC.WorkerSurvivesErrors, id="async"),
+        pytest.param(THREADED, THREADED.ConditionAndWorker, id="threaded"),
     ],
 )
 WHEN_THINGS_GO_WRONG = pytest.mark.parametrize(
     ("faulty", "valid"),
     [
-        pytest.param(faulty_batchers_errors, valid_batchers_errors, id="async"),
-        pytest.param(faulty_threaded_errors, valid_threaded_errors, id="threaded"),
+        pytest.param(ASYNC, ASYNC, id="async"),
+        pytest.param(THREADED, THREADED, id="threaded"),
     ],
 )
 
@@ -100,8 +94,8 @@ def test_too_few_results_strand_the_last_callers(faulty, valid):
 
 def test_a_timed_flush_cancels_its_own_task():
     pair = (
-        faulty_batchers_errors.TimedFlushCancelsItself,
-        valid_batchers_errors.TimedFlushSparesItself,
+        ASYNC.TimedFlushCancelsItself,
+        ASYNC.TimedFlushSparesItself,
     )
     wrong, _ = twins(*pair, 2, 10, [0], handler_ms=[5], require=["handler-finishes"])
     assert wrong.violations == ["handler-finishes: the handler of [a] was cancelled at 10"]
@@ -132,18 +126,18 @@ def test_batches_are_sealed_behind_a_busy_model(faulty, valid):
 
 
 def test_an_arrival_just_as_the_flusher_goes_idle_wakes_nobody():
-    faulty = faulty_threaded.ArrivalAsFlusherRetiresWakesNobody
+    faulty = THREADED.ArrivalAsFlusherRetiresWakesNobody
     assert run_batcher(faulty, 2, 10, [0, 10], lag_turns=1).violations == []
     # This hold names no line, so that each is tried.
-    anywhere = [("thread work", "faulty_threaded.py", 0)]
-    pair = faulty, valid_threaded_errors.FlusherRetiresUnderLock
+    anywhere = [("thread work", "faulty_timing.py", 0)]
+    pair = faulty, THREADED.FlusherRetiresUnderLock
     wrong, _ = twins(*pair, 2, 10, [0, 10], lag_turns=1, holds=anywhere)
     assert wrong.violations[0].endswith("but it left only at shutdown")
     assert "self.flush_planned = False" in wrong.timeline
 
 
 def test_the_queue_is_wiped_after_a_batch():
-    pair = faulty_threaded.WipesQueueAfterBatch, valid_threaded_errors.RemovesOnlyWhatItHandled
+    pair = THREADED.WipesQueueAfterBatch, THREADED.RemovesOnlyWhatItHandled
     wrong, right = twins(*pair, 1, 10, [0, 1], handler_ms=[5])
     assert (wrong.outcomes, rules(wrong)) == (["own result", "hangs"], {"exactly-once"})
     assert batches(right) == [(0, "a"), (5, "b")]

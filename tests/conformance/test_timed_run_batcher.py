@@ -11,38 +11,26 @@ from contextlib import asynccontextmanager, contextmanager
 import pytest
 
 from batching_conformance import Unsupported, run_batcher
-from corpus import (
-    faulty_batchers_errors,
-    faulty_batchers_field,
-    faulty_threaded,
-    faulty_threaded_errors,
-    valid_batchers_errors,
-    valid_batchers_ordinary,
-    valid_batchers_threads,
-    valid_threaded,
-    valid_threaded_errors,
-    valid_threaded_ordinary,
-)
-from corpus.reference_batcher import adapter
+from corpus.async_batchers.reference import adapter
+from corpus.index import implementations
 
-BOTH_KINDS = pytest.mark.parametrize(
-    "valid", [valid_batchers_errors, valid_threaded_errors], ids=["async", "threaded"]
-)
+ASYNC, THREADED = implementations("async"), implementations("threaded")
+BOTH_KINDS = pytest.mark.parametrize("valid", [ASYNC, THREADED], ids=["async", "threaded"])
 
 
 @pytest.mark.parametrize(
     "any_adapter",
     [
         adapter,
-        valid_threaded.ConditionAndWorker,
-        valid_threaded.BlocksOnSimpleQueues,
-        valid_threaded.answers_nobody,
-        functools.partial(valid_threaded.TimerWithGenerations),
-        valid_threaded.HandlersInSharedPool,
-        valid_threaded.LoopBehindFutures,
-        valid_threaded_ordinary.NeverStopsItsWorker,
-        valid_batchers_threads.LoopOnItsOwnThread,
-        valid_batchers_threads.DecodesInSharedPool,
+        THREADED.ConditionAndWorker,
+        THREADED.BlocksOnSimpleQueues,
+        THREADED.answers_nobody,
+        functools.partial(THREADED.TimerWithGenerations),
+        THREADED.HandlersInSharedPool,
+        THREADED.LoopBehindFutures,
+        THREADED.NeverStopsItsWorker,
+        ASYNC.LoopOnItsOwnThread,
+        ASYNC.DecodesInSharedPool,
     ],
 )
 def test_it_takes_either_kind_again_and_again_and_leaves_nothing_behind(any_adapter):
@@ -66,7 +54,7 @@ def test_it_works_inside_an_async_test(valid):
 
 def test_calls_from_several_threads_take_turns():
     def play(wait):
-        return run_batcher(valid_threaded.QueueWithTimeouts, 2, wait, [0]).batches
+        return run_batcher(THREADED.QueueWithTimeouts, 2, wait, [0]).batches
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(play, [5, 6, 7])) == [[(wait, ["a"])] for wait in (5, 6, 7)]
@@ -80,7 +68,7 @@ def test_a_batcher_may_retry_a_failed_batch(valid):
 
 
 def test_jitter_is_the_same_in_each_run():
-    jittery = valid_threaded_ordinary.RetriesWithJitter
+    jittery = THREADED.RetriesWithJitter
     first, second = (run_batcher(jittery, 1, 10, [0], fail={0: "raises"}) for _ in range(2))
     assert len(first.batches) == 2
     assert first.batches == second.batches
@@ -92,7 +80,7 @@ def test_a_busy_batcher_may_shed_load(valid):
     assert (run.outcomes, run.violations) == (["own result", "own result", "rejected"], [])
 
 
-@pytest.mark.parametrize("faulty", [faulty_batchers_errors, faulty_threaded_errors])
+@pytest.mark.parametrize("faulty", [ASYNC, THREADED])
 def test_rejected_is_no_way_to_pass(faulty):
     (violation,) = run_batcher(faulty.RefusesEverything, 2, 10, [0]).violations
     assert violation.startswith("exactly-once: a was rejected at 0, although no handler")
@@ -101,16 +89,14 @@ def test_rejected_is_no_way_to_pass(faulty):
 
 
 def test_an_optional_rule_is_advice_until_it_is_required():
-    trace = faulty_batchers_errors.WaitStartsWhenWorkerReturns, 2, 10, [0, 1, 5]
+    trace = ASYNC.WaitStartsWhenWorkerReturns, 2, 10, [0, 1, 5]
     run = run_batcher(*trace, handler_ms=[25])
     assert (run.violations, len(run.advice)) == ([], 1)
     assert run_batcher(*trace, handler_ms=[25], require=["backlog"]).violations == run.advice
 
 
 def test_a_timeline_shows_what_each_caller_got():
-    run = run_batcher(
-        faulty_threaded_errors.ZipStrandsLastCallers, 2, 10, [0, 1], fail={0: "too few"}
-    )
+    run = run_batcher(THREADED.ZipStrandsLastCallers, 2, 10, [0, 1], fail={0: "too few"})
     assert [" ".join(line.split()) for line in run.timeline.splitlines()[:5]] == [
         "max_batch_size=2, max_wait_ms=10",
         "Call 1 of the handler gives a result too few.",
@@ -131,9 +117,9 @@ def test_batches_of_one_instant_are_paired_like_with_like():
 @pytest.mark.parametrize(
     "slow",
     [
-        valid_batchers_ordinary.ModelBlocksTheLoop,
-        valid_batchers_ordinary.SerialModelInThread,
-        valid_threaded_ordinary.ModelTakesASecond,
+        ASYNC.ModelBlocksTheLoop,
+        ASYNC.SerialModelInThread,
+        THREADED.ModelTakesASecond,
     ],
 )
 def test_a_model_may_take_time_of_its_own(slow):
@@ -154,7 +140,7 @@ def test_a_batcher_that_blocks_the_loop_to_keep_time_is_late():
     assert violation == "never-late: b was pending when the batch left at 10, but stayed"
 
 
-@pytest.mark.parametrize("faulty", [faulty_batchers_field, faulty_threaded])
+@pytest.mark.parametrize("faulty", [ASYNC, THREADED])
 def test_a_finding_repeats_on_the_real_clock(faulty):
     late = run_batcher(faulty.EachReadWaitsTheWholeLimit, 3, 10, [0, 3], real_time=True)
     assert late.batches[0][0] > 12.9

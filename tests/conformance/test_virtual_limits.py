@@ -7,12 +7,13 @@ import threading
 import pytest
 
 from batching_conformance import Unsupported, run_batcher
-from corpus import unsupported_batchers, valid_batchers_threads
+from corpus import unsupported_batchers
+from corpus.async_batchers import valid_with_threads
 from gates import verdict_of
 
 SHARED_LOOP = """
 import asyncio, contextlib, threading
-from corpus.careful_bases import CarefulTimer
+from corpus.async_batchers.careful_bases import CarefulTimer
 
 LOOP = asyncio.new_event_loop()
 THREAD = threading.Thread(target=LOOP.run_forever, daemon=True)
@@ -76,7 +77,7 @@ def test_a_thread_that_the_import_started_needs_a_process_of_its_own(tmp_path, m
 
 
 def test_a_thread_that_an_earlier_run_started_needs_one_too(monkeypatch):
-    adapter, threads = valid_batchers_threads.UsesLongLivedThread, threading.enumerate()
+    adapter, threads = valid_with_threads.UsesLongLivedThread, threading.enumerate()
     monkeypatch.setattr(adapter, "thread", None)
     monkeypatch.setattr(adapter, "alarms", queue.Queue())
     assert run_batcher(adapter, 2, 10, [0]).violations == []

@@ -1,6 +1,8 @@
 """Faulty and valid implementations, written from the rules and model-labelled.
 
+Each contract has a folder, in which a member's name is unique.
 A module named ``faulty_*`` holds implementations with one fault each, marked with `breaks`.
+The first rule of that mark decides the file.
 A module named ``valid_*`` holds conforming ones, marked with `conforms`.
 """
 

@@ -2,16 +2,15 @@
 
 import importlib
 import pkgutil
+from types import SimpleNamespace
 from typing import NamedTuple
 
-import corpus
-
-_CONTRACTS = {
-    "schedulers": "scheduler",
-    "simulators": "simulator",
-    "batchers": "async",
-    "threaded": "threaded",
-    "engines": "engine",
+_FOLDERS = {
+    "scheduler": "schedulers",
+    "simulator": "simulators",
+    "async": "async_batchers",
+    "threaded": "threaded_batchers",
+    "engine": "engines",
 }
 
 
@@ -26,27 +25,46 @@ class Member(NamedTuple):
 
     @property
     def name(self):
-        return self.target.removeprefix("corpus.")
+        """Such as ``async:CallLater``. It stays the same when the member moves to another file."""
+        return f"{self.contract}:{self.target.partition(':')[2]}"
+
+
+def _marked(contract):
+    """The module, the name and the object of each member of a contract."""
+    package = importlib.import_module(f"corpus.{_FOLDERS[contract]}")
+    for file in pkgutil.iter_modules(package.__path__):
+        if file.name.startswith(("faulty_", "valid_")):
+            module = importlib.import_module(f"{package.__name__}.{file.name}")
+            for name, value in vars(module).items():
+                # Its own mark, not one that it inherits.
+                if "breaks" in getattr(value, "__dict__", {}):
+                    yield module.__name__, name, value
 
 
 def members(contract=None, *, faulty=None):
     found = []
-    for module in pkgutil.iter_modules(corpus.__path__):
-        kind, noun, *_ = [*module.name.split("_"), ""]
-        if kind not in ("faulty", "valid") or contract not in (None, _CONTRACTS[noun]):
-            continue
-        for name, value in vars(importlib.import_module(f"corpus.{module.name}")).items():
-            # Its own mark, not one that it inherits.
-            labels = getattr(value, "__dict__", {}).get("breaks")
-            if labels is not None and faulty in (None, bool(labels)):
-                marks = vars(value)
+    for kind in [contract] if contract else _FOLDERS:
+        for module, name, value in _marked(kind):
+            marks = vars(value)
+            if faulty in (None, bool(marks["breaks"])):
                 member = Member(
-                    _CONTRACTS[noun],
-                    f"corpus.{module.name}:{name}",
-                    labels,
+                    kind,
+                    f"{module}:{name}",
+                    marks["breaks"],
                     marks.get("misjudged"),
                     marks.get("keeps_optional", ()),
                     marks.get("needs_effort", "gate"),
                 )
                 found.append(member)
     return found
+
+
+def implementations(contract):
+    """The members of a contract as attributes, whichever file each is in."""
+    return SimpleNamespace(**{name: value for _, name, value in _marked(contract)})
+
+
+def target_of(name):
+    """The ``module:attribute`` of the member with such a name as ``async:CallLater``."""
+    contract = name.partition(":")[0]
+    return next(member.target for member in members(contract) if member.name == name)

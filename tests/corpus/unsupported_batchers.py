@@ -8,8 +8,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
-from corpus.careful_bases import CarefulTimer
-from corpus.threaded_bases import QueueBatcher, RelayBatcher, WorkerBatcher
+from corpus.async_batchers.careful_bases import CarefulTimer
+from corpus.threaded_batchers.bases import QueueBatcher, RelayBatcher, WorkerBatcher
 
 
 class DecodesInAProcess(WorkerBatcher):

@@ -47,7 +47,7 @@ def test_an_interrupted_call_fails_its_item_and_spoils_no_other(project, where):
 
 
 def test_a_fault_that_was_found_before_an_interruption_is_not_lost(monkeypatch):
-    target = "corpus.faulty_schedulers_deadlines:SizeFlushKeepsTimer"
+    target = "corpus.schedulers.faulty_deadlines:SizeFlushKeepsTimer"
     go_around = Search._go_around
 
     def interrupted(*args):

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import ROOT
 
-TARGET = "corpus.faulty_batchers_errors:TellsOnlyFirstCaller"
+TARGET = "corpus.async_batchers.faulty_handlers:TellsOnlyFirstCaller"
 ITEM = f"batching-async::{TARGET}::handler-error"
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
 

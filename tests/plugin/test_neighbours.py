@@ -27,7 +27,7 @@ SOURCE = """
                 time.sleep(60)
             return super().flush_due()
 """
-BATCHER = "--batching-async=corpus.reference_batcher:adapter"
+BATCHER = "--batching-async=corpus.async_batchers.reference:adapter"
 
 
 @pytest.fixture

@@ -9,10 +9,20 @@ from helpers import ROOT
 
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
 FAULTY = [
-    ("sim", "simulator", "corpus.faulty_simulators_serving:FreedSlotRestsOneStep", "slot-refill"),
-    ("async", "async", "corpus.faulty_batchers_field:EachArrivalRestartsTimer", "never-late"),
-    ("threaded", "threaded", "corpus.faulty_threaded:FullBatchWaitsForTimer", "full-batch"),
-    ("engine", "engine", "corpus.faulty_engines_clients:EndAsFirstTokenIsMissed", "exact-output"),
+    ("sim", "simulator", "corpus.simulators.faulty_serving:FreedSlotRestsOneStep", "slot-refill"),
+    (
+        "async",
+        "async",
+        "corpus.async_batchers.faulty_timing:EachArrivalRestartsTimer",
+        "never-late",
+    ),
+    (
+        "threaded",
+        "threaded",
+        "corpus.threaded_batchers.faulty_size:FullBatchWaitsForTimer",
+        "full-batch",
+    ),
+    ("engine", "engine", "corpus.engines.faulty_clients:EndAsFirstTokenIsMissed", "exact-output"),
 ]
 
 

@@ -12,8 +12,8 @@ _TARGETS = {
     for contract in ("scheduler", "simulator")
     for member in members(contract, faulty=True)
 } | {
-    "scheduler": "scheduler=corpus.scheduler_base:Scheduler",
-    "simulator": "simulator=corpus.valid_simulators:slot_heap_in_fractions",
+    "scheduler": "scheduler=corpus.schedulers.base:Scheduler",
+    "simulator": "simulator=corpus.simulators.valid_designs:slot_heap_in_fractions",
 }
 
 

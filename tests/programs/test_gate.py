@@ -71,7 +71,7 @@ def test_python_cases_that_cannot_cross_the_wire_do_not_fail_a_valid_program(pro
     faults = "ids:NeedsHashableIds", "state:LatestSizeServesAll", "clocks:PerfCounterBackstop"
     faults += ("deadlines:StrictDeadline",)
     project.gate(
-        *(f"--batching-impl=corpus.faulty_schedulers_{fault}" for fault in faults),
+        *(f"--batching-impl=corpus.schedulers.faulty_{fault}" for fault in faults),
         *("-k", "opaque-ids or independent-instances or injected-clock or deadline"),
         "--batching-report=saved.json",
         env={"PYTHONPATH": str(TESTS)},

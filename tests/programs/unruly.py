@@ -174,7 +174,7 @@ HABITS = {
 def main(habit):
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     log(LAST_WORDS)
-    from corpus.scheduler_base import Scheduler
+    from corpus.schedulers.base import Scheduler
     from corpus.serve import reply_to
 
     # Buffered, whatever PYTHONUNBUFFERED says.

@@ -1,12 +1,14 @@
 """What was written against a release, or saved by one, works in this version."""
 
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
+from corpus.index import target_of
 from helpers import ROOT, Project
 
 HERE = Path(__file__).parent
@@ -37,6 +39,13 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+def in_todays_corpus(text):
+    """The stored report names members of the corpus by the files that they were in then."""
+    contracts = {"schedulers": "scheduler", "simulators": "simulator", "batchers": "async"}
+    stored = r"corpus\.faulty_([a-z]+)\w*:(\w+)"
+    return re.sub(stored, lambda old: target_of(f"{contracts[old[1]]}:{old[2]}"), text)
+
+
 def test_a_client_of_the_first_release_passes(project):
     project.write("test_client.py", (HERE / "client_1_0.py").read_text("utf-8"))
     run = project.pytest("-q", "-x")
@@ -44,7 +53,8 @@ def test_a_client_of_the_first_release_passes(project):
 
 
 def test_a_report_of_the_first_release_replays_whole(project):
-    project.write("saved.json", json.dumps(REPORT).replace("python corpus/serve.py", SERVE))
+    report = in_todays_corpus(json.dumps(REPORT))
+    project.write("saved.json", report.replace("python corpus/serve.py", SERVE))
     run = project.gate("--batching-replay=saved.json", env=CORPUS)
     for before, after in zip(REPORT["implementations"], run.report["implementations"], strict=True):
         assert after.keys() >= before.keys()
@@ -60,7 +70,7 @@ def test_the_cases_of_the_first_release_pass_on_the_references(project):
         f"--batching-replay={HERE / 'report_1.json'}",
         "--batching-impl=batching_reference:BatchScheduler",
         "--batching-sim=batching_reference:continuous_batching_sim",
-        "--batching-async=corpus.reference_batcher:adapter",
+        "--batching-async=corpus.async_batchers.reference:adapter",
         "--batching-in-process",  # A worker would start anew for each case.
         env=CORPUS,
     )

@@ -1,0 +1,189 @@
+"""Asyncio batchers with one fault each, which shows when a handler fails or is slow."""
+
+import asyncio
+import logging
+
+from corpus import breaks
+from corpus.async_batchers.careful_bases import (
+    CarefulTimer,
+    CarefulWorker,
+    SleepingTask,
+    Unanswering,
+)
+from corpus.async_batchers.service_bases import ServiceQueueBatcher, ServiceTimerBatcher
+
+log = logging.getLogger(__name__)
+
+
+@breaks("handler-error")
+class ErrorEndsWorker(CarefulWorker):
+    """N=1; 0, 1, and the first batch raises: both callers hang."""
+
+    async def on_error(self, batch, error):
+        raise error
+
+
+@breaks("handler-error")
+class TellsOnlyFirstCaller(CarefulTimer):
+    """The other callers of a failed batch hang."""
+
+    async def on_error(self, batch, error):
+        self.fail(batch[:1], error)
+
+
+@breaks("handler-error")
+class LeaksPermitOnError(CarefulWorker):
+    """Each error costs one of three permits, and after the third nothing leaves."""
+
+    def start(self):
+        super().start()
+        self.permits = asyncio.Semaphore(3)
+
+    async def run(self, batch):
+        await self.permits.acquire()
+        results = await super().run(batch)
+        self.permits.release()
+        return results
+
+
+@breaks("handler-error")
+class FailsRequestsQueuedBehind(CarefulWorker):
+    """The error also goes to requests that the handler never saw."""
+
+    async def on_error(self, batch, error):
+        self.fail(batch + self.pending, error)
+        self.pending.clear()
+
+
+@breaks("handler-error")
+class SwallowsErrorIntoNone(CarefulTimer):
+    """The callers of a failed batch get None, as if it were their result."""
+
+    async def on_error(self, batch, error):
+        self.answer(batch, [None] * len(batch))
+
+
+@breaks("handler-error")
+class StallsUntilClosingAfterError(CarefulWorker):
+    """The failed batch is told, but later requests are served only at closing."""
+
+    async def on_error(self, batch, error):
+        self.fail(batch, error)
+        await self.until(lambda: False)
+
+
+@breaks("result-count")
+class ZipStrandsLastCallers(CarefulTimer):
+    """N=2; 0, 1, and one result: b hangs."""
+
+    def on_miscount(self, batch, results):
+        self.answer(batch, results)
+
+
+@breaks("result-count")
+class CarriesSurplusToNextBatch(CarefulWorker):
+    """After one result too many, every later caller gets the result before its own."""
+
+    surplus = ()
+
+    def on_results(self, batch, results):
+        if len(results) < len(batch):
+            self.on_miscount(batch, results)
+        else:
+            stream = [*self.surplus, *results]
+            self.surplus = stream[len(batch) :]
+            self.answer(batch, stream)
+
+
+@breaks("result-count")
+class PadsWithLastResult(CarefulTimer):
+    """A caller whose result is missing gets its neighbour's."""
+
+    def on_miscount(self, batch, results):
+        if 0 < len(results) < len(batch):
+            self.answer(batch, [*results, *[results[-1]] * len(batch)])
+        else:
+            super().on_miscount(batch, results)
+
+
+@breaks("result-count")
+class MiscountEndsWorker(CarefulWorker):
+    """The callers of that batch are told, but no later batch is served."""
+
+    def on_miscount(self, batch, results):
+        super().on_miscount(batch, results)
+        raise AssertionError("one result for each request")
+
+
+@breaks("handler-finishes")
+class TimedFlushCancelsItself(SleepingTask):
+    """N=2; 0, with a slow handler: taking the batch cancels the task that is to run it."""
+
+    def take_when_due(self):
+        return self.take()
+
+
+@breaks("handler-finishes")
+class GivesHandler50Milliseconds(Unanswering):
+    """It answers nobody, so only the handler notices the timeout."""
+
+    async def run(self, batch):
+        async with asyncio.timeout(0.05):
+            return await super().run(batch)
+
+
+@breaks("handler-finishes")
+class NextBatchCancelsLastHandler(Unanswering):
+    """It keeps one task for the handler, and cancels the old one to make room."""
+
+    running = None
+
+    async def run(self, batch):
+        if self.running is not None:
+            self.running.cancel()
+        self.running = asyncio.current_task()
+        return await super().run(batch)
+
+
+@breaks("handler-finishes", "own-result")
+class TimesOutAndTellsCallers(CarefulTimer):
+    """A handler gets 80 ms, after which its callers get an error in place of their results."""
+
+    async def run(self, batch):
+        async with asyncio.timeout(0.08):
+            return await super().run(batch)
+
+
+@breaks("handler-error")
+class HandlerErrorOnlyLogged(ServiceQueueBatcher):
+    """Logs a handler's exception and leaves its callers waiting."""
+
+    async def process(self, batch):
+        try:
+            results = list(await self.call([request.item for request in batch]))
+        except Exception:
+            log.debug("handler failed", exc_info=True)
+            return
+        if len(results) == len(batch):
+            self.resolve(batch, results)
+        else:
+            self.fail(batch, ValueError("wrong number of results"))
+
+
+@breaks("result-count")
+class ShortResultsOnlyCounted(ServiceTimerBatcher):
+    """Counts a length mismatch and zips anyway."""
+
+    def validate(self, batch, results):
+        self.metrics["mismatches"] += len(batch) != len(results)
+
+
+@breaks("handler-finishes")
+class HandlerTimeoutTooTight(ServiceTimerBatcher):
+    """Cancels a handler after 50 ms."""
+
+    HANDLER_TIMEOUT_S = 0.05
+
+    async def call(self, items):
+        async with asyncio.timeout(self.HANDLER_TIMEOUT_S):
+            return await self.handler(items)

@@ -1,0 +1,1 @@
+"""Engines: bases to build on, valid designs, and faults by the family of their rule."""

@@ -1,0 +1,1 @@
+"""Simulators: bases to build on, valid designs, and faults by the family of their rule."""
