@@ -24,6 +24,7 @@ SIZE, WAIT_MS = 32, 5
 ROUNDS, REQUESTS = 25, 8192
 # Enough callers to fill one batch, and enough to keep a backlog.
 CALLERS = (32, 256)
+KEYS, REQUESTS_AT_ONCE = (10, 10_000), 40_000
 # The model takes a fixed time for a batch, and a little more for each item.
 BATCH_SECONDS, ITEM_SECONDS = 0.020, 0.0005
 CAPACITY = SIZE / (BATCH_SECONDS + SIZE * ITEM_SECONDS)
@@ -103,6 +104,21 @@ async def cpu_per_request(batcher, callers):
         return (time.process_time() - started) / REQUESTS
 
 
+async def cpu_with_keys(keys):
+    """The keys take turns. Only their number varies: the callers and the batches are as many."""
+
+    async def echo(items):
+        return items
+
+    size = REQUESTS_AT_ONCE // max(KEYS)
+    options = {"key": lambda item: item % keys, "max_batch_weight": 100, "weight": lambda item: 1}
+    async with AsyncBatcher(echo, size, 60_000, max_concurrency=1, **options) as batcher:
+        gc.collect()
+        started = time.process_time()
+        await asyncio.gather(*map(batcher.submit, range(REQUESTS_AT_ONCE)))
+        return (time.process_time() - started) / REQUESTS_AT_ONCE
+
+
 async def behind_a_model(batcher, arrivals):
     """Each request's latency in seconds, and each batch's size."""
     loop, sizes, latencies = asyncio.get_running_loop(), [], []
@@ -140,6 +156,11 @@ def main():
         print(f"CPU time for each request, with {callers} callers")
         for name, taken in zip(BATCHERS, best, strict=True):
             print(f"  {name:<24}{taken * 1e6:>6.1f} us{taken / best[0]:>7.2f} times the first")
+
+    rounds = [[asyncio.run(cpu_with_keys(keys)) for keys in KEYS] for _ in range(5)]
+    print(f"CPU time for each request and its task, with {REQUESTS_AT_ONCE:,} at once")
+    for keys, times in zip(KEYS, zip(*rounds, strict=True), strict=True):
+        print(f"  {f'{keys:,} keys':<24}{min(times) * 1e6:>6.1f} us")
 
     for load in LOADS:
         generator, rate = random.Random(0), load * CAPACITY

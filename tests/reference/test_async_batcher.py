@@ -4,9 +4,14 @@ import asyncio
 import contextvars
 import functools
 import gc
+import inspect
+import math
+import random
 import sys
 import threading
+import time
 import weakref
+from unittest import mock
 
 import pytest
 
@@ -134,7 +139,7 @@ def raise_key_error():
         (raise_key_error, KeyError, "no such model"),
         (lambda: [1], ValueError, "one result per item: 2, not 1"),
         (lambda: [1, 2, 3], ValueError, "one result per item: 2, not 3"),
-        (lambda: None, TypeError, "not iterable"),
+        (lambda: None, TypeError, "must return a list.*it returned NoneType"),
         (lambda: next(iter([])), RuntimeError, "StopIteration"),
         (lambda: asyncio.current_task().cancel(), RuntimeError, "handler was cancelled"),
     ],
@@ -492,7 +497,7 @@ async def test_a_caller_that_gives_up_makes_room_and_is_not_kept():
 
 
 @in_event_loop
-async def test_a_plain_function_runs_on_threads_and_a_slow_call_delays_no_other():
+async def test_a_plain_function_gets_as_many_threads_as_max_concurrency_asks_for():
     count = 40  # more than the loop's own pool has threads
     everyone = threading.Barrier(count, timeout=20)
 
@@ -500,7 +505,7 @@ async def test_a_plain_function_runs_on_threads_and_a_slow_call_delays_no_other(
         everyone.wait()
         return [threading.current_thread()]
 
-    async with AsyncBatcher(handler, 1, HOUR_MS) as batcher:
+    async with AsyncBatcher(handler, 1, HOUR_MS, max_concurrency=count) as batcher:
         threads = set(await asyncio.gather(*map(batcher.submit, range(count))))
     assert len(threads - {threading.current_thread()}) == count
     for thread in threads:
@@ -533,7 +538,7 @@ def raise_runtime_error():
         (raise_key_error, KeyError, "no such model"),
         (raise_runtime_error, RuntimeError, "out of memory"),
         (lambda: [], ValueError, "one result per item: 1, not 0"),
-        (lambda: None, TypeError, "not iterable"),
+        (lambda: None, TypeError, "must return a list.*it returned NoneType"),
         (lambda: next(iter([])), RuntimeError, "StopIteration"),
     ],
 )
@@ -552,61 +557,289 @@ async def test_a_failure_on_a_thread_reaches_its_own_batch_only(misbehave, error
     assert calls == ["a", "b"]
 
 
-async def upper(item):
-    return item.upper()
+@in_event_loop
+async def test_a_plain_handler_need_not_be_thread_safe():
+    buffer, threads = [], set()
+
+    def predict(items):
+        threads.add(threading.current_thread())
+        buffer[:] = items
+        time.sleep(0.0005)
+        return [2 * item for item in buffer]
+
+    async with AsyncBatcher(predict, 2, 5) as batcher:
+        assert await asyncio.gather(*map(batcher.submit, range(100))) == list(range(0, 200, 2))
+    assert len(threads - {threading.current_thread()}) == len(threads) == 1
 
 
-def upper_all(items):
-    return [item.upper() for item in items]
+@pytest.mark.parametrize("ask", [asyncio.get_event_loop, asyncio.get_running_loop, asyncio.Future])
+@in_event_loop
+async def test_a_plain_handler_that_needs_the_loop_is_called_once_and_told_why(ask):
+    charged = []
+
+    def charge(items):
+        charged.extend(items)
+        return [ask()]
+
+    async with AsyncBatcher(charge, 1, HOUR_MS) as batcher:
+        for item in "ab":
+            with pytest.raises(RuntimeError, match="define it with async def"):
+                await batcher.submit(item)
+    assert charged == ["a", "b"]
 
 
-def as_future(items):
-    future = asyncio.Future()
-    future.set_result(upper_all(items))
-    return future
+@in_event_loop
+async def test_a_blocking_handler_stays_off_the_loop_whatever_names_it_uses():
+    class Tracker:
+        def create_task(self, title):
+            return threading.current_thread()
+
+    async with AsyncBatcher(lambda titles: list(map(Tracker().create_task, titles)), 1, 5) as one:
+        assert await one.submit("x") is not threading.current_thread()
 
 
-def in_executor(items):
-    return asyncio.get_running_loop().run_in_executor(None, upper_all, items)
+def no_more_threads():
+    error = RuntimeError("can't start new thread")
+    return mock.patch.object(threading.Thread, "start", side_effect=error)
+
+
+@in_event_loop
+async def test_an_item_that_failed_for_want_of_a_thread_is_not_handled():
+    handled = []
+    async with AsyncBatcher(lambda items: handled.extend(items) or items, 1, 5) as batcher:
+        with no_more_threads(), pytest.raises(RuntimeError, match="can't start new thread"):
+            await batcher.submit("x")
+        await batcher.submit("y")
+    assert handled == ["y"]
+
+
+@in_event_loop
+async def test_nothing_is_handled_after_aclose():
+    handled, threads, may_answer = [], [], threading.Event()
+
+    def predict(items):
+        threads.append(threading.current_thread())
+        may_answer.wait(20)
+        handled.extend(items)
+        return items
+
+    async with AsyncBatcher(predict, 1, 5, max_concurrency=2) as batcher:
+        await start(batcher, "x")
+        with no_more_threads(), pytest.raises(RuntimeError, match="can't start new thread"):
+            await batcher.submit("y")
+        may_answer.set()
+    threads[0].join(20)
+    assert handled == ["x"]
+
+
+@pytest.mark.parametrize(("limit", "started"), [(None, ["ab", "cd", "ef"]), (1, ["ab"])])
+@in_event_loop
+async def test_an_awaitable_from_a_plain_function_is_limited_like_an_async_def(limit, started):
+    asyncio.get_running_loop().set_debug(True)  # It refuses calls from the wrong thread.
+    handler, threads = Handler(held=True), set()
+
+    def function(items):
+        threads.add(threading.current_thread())
+        return handler(items)
+
+    async with AsyncBatcher(function, 2, HOUR_MS, max_concurrency=limit) as batcher:
+        callers = await start(batcher, "abcdef")
+        while len(handler.batches) < len(started):
+            await asyncio.sleep(0.001)
+        await asyncio.sleep(0.01)
+        assert handler.batches == started
+        handler.may_answer.set()
+        assert await asyncio.gather(*callers) == list("ABCDEF")
+    assert len(threads - {threading.current_thread()}) == len(threads) == 1
+
+
+def marked(function):
+    if sys.version_info >= (3, 12):
+        return inspect.markcoroutinefunction(function)
+    function._is_coroutine = asyncio.coroutines._is_coroutine
+    return function
 
 
 @pytest.mark.parametrize(
-    "function",
+    "make",
     [
-        lambda items: Handler()(items),
-        lambda items: asyncio.to_thread(upper_all, items),
-        lambda items: asyncio.create_task(Handler()(items)),
-        lambda items: asyncio.gather(*map(upper, items)),
-        lambda items: in_executor(items),
-        functools.partial(in_executor),
-        as_future,
+        lambda: Handler().__call__,
+        lambda: functools.partial(Handler()),
+        lambda: functools.partial(Handler.__call__, Handler()),
+        lambda: mock.AsyncMock(return_value=["A"]),
+        lambda: functools.partial(marked(lambda items: asyncio.create_task(Handler()(items)))),
     ],
 )
 @in_event_loop
-async def test_a_plain_function_may_return_an_awaitable(function):
-    asyncio.get_running_loop().set_debug(True)  # It refuses calls from the wrong thread.
-    async with AsyncBatcher(function, 2, HOUR_MS) as batcher:
-        for _ in range(2):
-            assert await asyncio.gather(*map(batcher.submit, "abcd")) == list("ABCD")
+async def test_whatever_is_defined_or_marked_as_async_needs_no_thread(make):
+    with no_more_threads():
+        assert await AsyncBatcher(make(), 1, HOUR_MS).submit("a") == "A"
+
+
+class Table(list):
+    columns = ("label", "score")
+
+
+@pytest.mark.parametrize("outcome", [{"a": 1, "b": 2}, {1, 2}, "ab", b"ab", Table("ab"), 2])
+@pytest.mark.parametrize("kind", [mock.Mock, mock.AsyncMock])
+@in_event_loop
+async def test_what_is_no_list_of_results_is_an_error(kind, outcome):
+    async with AsyncBatcher(kind(return_value=outcome), 2, HOUR_MS) as batcher:
+        for caller in await start(batcher, "xy"):
+            with pytest.raises(TypeError, match=f"must return a list.*{type(outcome).__name__}$"):
+                await caller
+
+
+# Weights and keys
+
+
+def weighed(handler, budget, weights, size=10, wait_ms=HOUR_MS, **options):
+    """A batcher of the items a, b, c and so on, which have these weights."""
+    weight = dict(zip("abcdefgh", weights, strict=False)).__getitem__
+    return AsyncBatcher(handler, size, wait_ms, max_batch_weight=budget, weight=weight, **options)
+
+
+@pytest.mark.parametrize(
+    ("weights", "at_once", "on_closing"),
+    [
+        ([4], ["a"], []),
+        ([1, 2, 1, 1], ["abc"], ["d"]),
+        ([3, 2, 1], ["a"], ["bc"]),
+        ([1, 5, 1], ["a", "b"], ["c"]),
+        ([0, 5, 0, 0], ["a", "b"], ["cd"]),
+        ([0.5, math.inf, 10**400, 1.5, 2.5], ["a", "b", "c", "de"], []),
+    ],
+)
+@in_event_loop
+async def test_a_batch_keeps_to_its_budget_and_a_heavier_request_leaves_alone(
+    weights, at_once, on_closing
+):
+    handler = Handler()
+    async with weighed(handler, 4, weights) as batcher:
+        await start(batcher, "abcdefgh"[: len(weights)])
+        assert handler.batches == at_once
+    assert handler.batches == at_once + on_closing
 
 
 @in_event_loop
-async def test_awaitables_begin_in_order_and_later_calls_stay_on_the_loop():
-    handler, threads, first_may_return = Handler(), {}, threading.Event()
+async def test_a_request_that_did_not_fit_keeps_its_own_deadline(monkeypatch):
+    timers, loop = record_timers(monkeypatch), asyncio.get_running_loop()
+    began = now = round(loop.time())
+    monkeypatch.setattr(loop, "time", lambda: now)
+    handler = Handler(held=True)
+    async with weighed(handler, 4, [4, 3, 3], wait_ms=5000, max_concurrency=1) as batcher:
+        for item in "abc":
+            await start(batcher, item)
+            now += 1
+        handler.may_answer.set()
+        await settle()
+        assert handler.batches == ["a", "b"]
+        assert [timer.when() for timer, _ in timers if not timer.cancelled()] == [began + 7]
 
-    def function(items):
-        threads[items[0]] = threading.get_ident()
-        if items == ["a"]:
-            first_may_return.wait(20)
-        return handler(items)
 
-    async with AsyncBatcher(function, 1, HOUR_MS) as batcher:
-        callers = await start(batcher, "ab")
-        while "b" not in threads:
-            await asyncio.sleep(0.001)
-        await asyncio.sleep(0.01)
-        first_may_return.set()
-        await asyncio.gather(*callers)
-        await batcher.submit("c")
-    assert handler.batches == ["a", "b", "c"]
-    assert threads["c"] == threading.get_ident()
+@in_event_loop
+async def test_a_caller_that_gives_up_frees_its_share_of_the_budget():
+    handler = Handler()
+    async with weighed(handler, 4, [2, 1, 3]) as batcher:
+        (await start(batcher, "ab"))[0].cancel()
+        await settle()
+        assert await batcher.submit("c") == "C"
+    assert handler.batches == ["bc"]
+
+
+@pytest.mark.parametrize(
+    ("name", "misbehave", "error", "message"),
+    [
+        ("weight", raise_key_error, KeyError, "no such model"),
+        ("weight", lambda: -1, ValueError, "at least 0, not -1"),
+        ("weight", lambda: math.nan, ValueError, "at least 0, not nan"),
+        ("weight", lambda: "1", TypeError, "a number, not '1'"),
+        ("key", raise_key_error, KeyError, "no such model"),
+        ("key", list, TypeError, "unhashable"),
+    ],
+)
+@in_event_loop
+async def test_a_bad_weight_or_key_fails_its_caller_alone(name, misbehave, error, message):
+    functions = {"weight": len, "key": len, name: lambda item: misbehave() if item == "b" else 1}
+    batcher = AsyncBatcher(Handler(), 2, HOUR_MS, max_pending=2, max_batch_weight=9, **functions)
+    a, b, c = await start(batcher, "abc")
+    assert await asyncio.gather(a, c) == ["A", "C"]
+    with pytest.raises(error, match=message):
+        await b
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "name"),
+    [
+        ({"weight": len}, ValueError, "weight"),
+        ({"max_batch_weight": 4}, ValueError, "max_batch_weight"),
+        ({"max_batch_weight": 0, "weight": len}, ValueError, "max_batch_weight"),
+        ({"max_batch_weight": math.nan, "weight": len}, ValueError, "max_batch_weight"),
+        ({"max_batch_weight": 4, "weight": 1}, TypeError, "weight"),
+        ({"key": "model"}, TypeError, "key"),
+        ({"key": Handler()}, TypeError, "key"),
+    ],
+)
+def test_bad_budgets_and_keys_are_refused(options, error, name):
+    with pytest.raises(error, match=f"^{name} must be"):
+        AsyncBatcher(Handler(), 1, 1, **options)
+
+
+@in_event_loop
+async def test_no_key_starves_behind_a_busy_one():
+    handler = Handler(held=True)
+    batcher = AsyncBatcher(handler, 2, 0, key=str, max_concurrency=1)
+    callers = await start(batcher, "aaaaaaaabcc")
+    handler.may_answer.set()
+    await asyncio.gather(*callers)
+    assert handler.batches == ["aa", "aa", "cc", "b", "aa", "aa"]
+
+
+@pytest.mark.parametrize("gives_up", [False, True])
+@in_event_loop
+async def test_a_key_with_nothing_pending_is_not_kept(gives_up):
+    class Key:
+        pass
+
+    async def handler(items):
+        return [None] * len(items)
+
+    keys = [Key()]
+    key = weakref.ref(keys[0])
+    async with AsyncBatcher(handler, 2, HOUR_MS, key=lambda item: keys[0]) as batcher:
+        (await start(batcher, "a" if gives_up else "ab"))[0].cancel()
+        keys.clear()
+        await settle()
+        gc.collect()
+        assert key() is None
+
+
+@pytest.mark.parametrize("seed", range(6))
+@in_event_loop
+async def test_any_mix_of_weights_keys_and_cancellations_keeps_the_limits_and_the_order(seed):
+    draw, batches, callers = random.Random(seed), [], {}
+
+    async def handler(items):
+        batches.append(items)
+        for _ in range(draw.randrange(6)):
+            await asyncio.sleep(0)
+        return items
+
+    options = {"max_batch_weight": 6, "weight": lambda item: item[2], "key": lambda item: item[1]}
+    limit = [None, 1, 2][seed % 3]
+    async with AsyncBatcher(handler, 3, HOUR_MS, max_concurrency=limit, **options) as batcher:
+        for number in range(300):
+            item = number, draw.choice("xyz"), draw.choice([0, 1, 1, 2, 3, 6, 7])
+            callers[item] = asyncio.create_task(batcher.submit(item))
+            if draw.random() < 0.5:
+                await asyncio.sleep(0)
+            if draw.random() < 0.2:
+                draw.choice(list(callers.values())[-5:]).cancel()
+        await settle()
+    for batch in batches:
+        assert len(batch) == 1 or (len(batch) <= 3 and sum(item[2] for item in batch) <= 6)
+        assert len({item[1] for item in batch}) == 1
+    for key in "xyz":
+        handled = [item for batch in batches for item in batch if item[1] == key]
+        assert handled == sorted(set(handled))
+    assert all(caller.cancelled() or caller.result() == item for item, caller in callers.items())

@@ -1,4 +1,4 @@
-"""AsyncBatcher keeps every rule, the optional ones too, with each of its options."""
+"""AsyncBatcher keeps every rule, the advice too, with each of its options."""
 
 import pytest
 
@@ -25,7 +25,7 @@ SLOWER = {
 def test_every_rule_holds_in_full(adapter, effort):
     rules = [rule.id for rule in RULES]
     verdict = gates.verdict_of(
-        "async", f"corpus.reference_batcher:{adapter}", effort, required=rules
+        "async", f"corpus.async_batchers.reference:{adapter}", effort, required=rules
     )
     assert verdict.word == "conforms", (verdict.findings, verdict.errors)
     assert {verdict.statuses[rule] for rule in rules} == {"passed"}

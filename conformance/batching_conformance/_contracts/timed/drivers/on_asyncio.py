@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import sys
 from collections import deque
 from collections.abc import Callable
 from itertools import groupby
@@ -151,6 +152,12 @@ class _AsyncioStage(Stage):
         until = self.landmark(self.now() + duration)
         _on_its_loop(handled, handled.get_loop().call_at, until, _resolve, handled, outcome)
         return handled
+
+    # Marked as async, so that a batcher which looks calls it on the loop.
+    if sys.version_info >= (3, 12):
+        inspect.markcoroutinefunction(emit)
+    else:
+        vars(emit)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
 
     async def _sleep_until(self, at: float, or_settled: bool = False) -> None:
         alarm = self._loop.create_future()
