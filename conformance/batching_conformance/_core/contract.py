@@ -121,9 +121,12 @@ class Contract(Generic[Case]):
     # What one unit costs to play, where a call to a scheduler costs 1.
     unit_cost: float = 1
 
-    # From simplify.py: cases to try in place of a failing one, and their order of simplicity.
+    # From simplify.py: the contract's own moves for the shrinker, and a key by which simpler cases
+    # sort first. A result that `from_json` refuses is passed over.
     simplify: Callable[[Counterexample[Case]], Iterable[Case]]
     complexity: Callable[[Case], Any]
+    # With this test, the shrinker also tries the general moves of moves.py.
+    is_well_formed: Callable[[Case], bool] | None = None
 
     # From render.py: one sentence and a timeline; and advice, for which it may play more cases.
     explain: Callable[[Counterexample[Case]], tuple[str, list[str]]]

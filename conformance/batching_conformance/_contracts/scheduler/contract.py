@@ -37,6 +37,7 @@ CONTRACT = Contract(
     unit="call",
     simplify=simplify.simplify,
     complexity=simplify.complexity,
+    is_well_formed=simplify.is_well_formed,
     explain=render.explain,
     hint=render.hint,
     script=script,

@@ -67,6 +67,8 @@ def from_json(saved: Any) -> Trace:
     )
     require(0 < work_in(trace) <= _MOST_CALLS, f"a trace needs 1 to {_MOST_CALLS:,} calls")
     readings = [trace.start_ms, *(call[0] for call in spell_out(trace))]
+    is_whole = all(type(at) is int for at in readings)
+    require(is_whole or not trace.skew_ms, "clocks that differ need whole readings")
     require(readings == sorted(readings), "the clock runs backwards")
     return trace
 

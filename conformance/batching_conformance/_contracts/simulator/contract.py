@@ -1,7 +1,7 @@
 """The simulator contract, put together."""
 
 from batching_conformance._contracts.simulator import events, generate, rules, simplify, storage
-from batching_conformance._contracts.simulator.case import work_in
+from batching_conformance._contracts.simulator.case import is_exact, work_in
 from batching_conformance._contracts.simulator.drivers.jsonl import WIRE
 from batching_conformance._contracts.simulator.drivers.python import DRIVER
 from batching_conformance._contracts.simulator.judge import judge
@@ -29,6 +29,7 @@ CONTRACT = Contract(
     unit_cost=0.3,
     simplify=simplify.simplify,
     complexity=simplify.complexity,
+    is_well_formed=is_exact,
     explain=explain,
     script=script,
     to_json=storage.to_json,

@@ -1,114 +1,85 @@
-"""Simpler workloads to try in place of a failing one."""
+"""The shrinker's moves that take a knowledge of workloads: those that change several things."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from typing import Any
 
-from batching_conformance._contracts.simulator.case import Group, Workload, is_exact, work_in
+from batching_conformance._contracts.simulator.case import Group, Workload, work_in
 from batching_conformance._core.contract import Counterexample
-from batching_conformance._core.moves import deletions, reductions, replaced
+from batching_conformance._core.moves import reductions, replaced
 
-_MOST_TO_POLISH = 12
+_FEW = 12
+# The grids that arrivals are moved onto: parts of a step, and which way to round.
+_GRIDS = ((1, round), (2, math.ceil), (4, math.floor), (4, math.ceil), (64, round))
 
 
 def complexity(workload: Workload) -> tuple[Any, ...]:
-    groups = workload.groups
+    """Workloads that are easier to read sort first."""
+    groups, step = workload.groups, workload.step
     return (
         sum(group.copies for group in groups),
         sum(group.copies > 1 for group in groups),
         work_in(workload),
         sum(group.arrival > 0 for group in groups),
         workload.size,
-        type(workload.step) is int,
-        (workload.step != 1, workload.step.as_integer_ratio()[0], abs(math.log2(workload.step))),
+        (type(step) is int, step != 1, step.as_integer_ratio()[0], abs(math.log2(step))),
         sum(group.arrival.as_integer_ratio()[1] + (type(group.arrival) is int) for group in groups),
         sum(group.arrival + group.gap for group in groups),
     )
 
 
 def simplify(found: Counterexample[Workload]) -> Iterator[Workload]:
-    return filter(is_exact, _candidates(found.case))
-
-
-def _each(workload: Workload, change: Callable[[Group], Group]) -> Workload:
-    return workload._replace(groups=tuple(map(change, workload.groups)))
-
-
-def _candidates(workload: Workload) -> Iterator[Workload]:
-    groups, step = workload.groups, workload.step
+    workload, groups = found.case, found.case.groups
+    yield Workload((Group(0.0, 1),), 1, 1.0)
     if not groups:
-        yield from (Workload((Group(0.0, 1),), 1, 1.0), Workload((), 1, 1.0))
         return
-    yield workload._replace(again=False)
-    yield workload._replace(keys_reversed=False)
-    yield workload._replace(step=float(step))
-    in_order = workload._replace(groups=tuple(sorted(groups, key=lambda g: g.arrival)))
-    yield from (_each(one, lambda g: g._replace(id=None)) for one in (in_order, workload))
-    yield in_order
-    yield from (workload._replace(groups=fewer) for fewer in deletions(groups))
-    yield from _rescaled(workload)
-    for least, most in ((1, 1), (1, 3), (1, 2**60)):
-        yield _each(workload, lambda g: g._replace(tokens=min(max(g.tokens, least), most)))  # noqa: B023
-    yield from (workload._replace(size=size) for size in reductions(workload.size, 1))
-    if len(groups) > _MOST_TO_POLISH:
-        return
-    for index, group in enumerate(groups):
-        for simpler in _simpler_groups(group, step):
-            changed = workload._replace(groups=replaced(groups, index, simpler))
-            # A smaller batch fills with fewer requests.
-            yield changed._replace(size=max(workload.size - group.copies + simpler.copies, 1))
-            yield changed
-        rest = groups[:index] + groups[index + 1 :]
-        if rest and workload.size > 1:
-            yield workload._replace(groups=rest, size=workload.size - 1)
-        if 1 < group.copies <= _MOST_TO_POLISH:
-            singles = (
-                Group(group.arrival + n * group.gap, *group[1:3]) for n in range(group.copies)
-            )
-            yield workload._replace(groups=(*groups[:index], *singles, *groups[index + 1 :]))
-        if group.tokens > 1:  # a shorter request, and what comes after it that much sooner
-            for tokens in reductions(group.tokens, 1):
-                saved, after = (group.tokens - tokens) * step, group.arrival
-                sooner = _each(workload, lambda g: _sooner(g, saved, after))  # noqa: B023
-                yield sooner._replace(
-                    groups=replaced(sooner.groups, index, group._replace(tokens=tokens))
-                )
+    in_order = sorted(groups, key=lambda group: group.arrival)
+    yield _with(workload, (group._replace(id=None) for group in in_order))
+    yield _with(workload, (group._replace(id=None) for group in groups))
+    yield _with(workload, in_order)
+    for most in (1, 3):
+        yield _with(workload, (g._replace(tokens=min(max(g.tokens, 1), most)) for g in groups))
+    first = in_order[0].arrival
+    for origin in (first, max(first - workload.step, 0.0)):
+        yield _with(workload, (g._replace(arrival=g.arrival - origin) for g in groups))
+    for step, (parts, snap) in product((1.0, 0.5, 2**-5, 2**-6), _GRIDS):
+        yield _on_grid(workload, step, parts, snap)
+    if len(groups) <= _FEW:
+        for index in range(len(groups)):
+            yield from _with_less_of(workload, index)
 
 
-def _sooner(group: Group, by: float, after: float) -> Group:
-    return (
-        group._replace(arrival=max(group.arrival - by, after)) if group.arrival > after else group
-    )
+def _with(workload: Workload, groups: Iterable[Group]) -> Workload:
+    return workload._replace(groups=tuple(groups))
 
 
-def _rescaled(workload: Workload) -> Iterator[Workload]:
-    step, first = workload.step, min(group.arrival for group in workload.groups)
-    for origin in (first, first - step):
-        yield _each(workload, lambda g: g._replace(arrival=g.arrival - max(origin, 0.0)))  # noqa: B023
-    for new_step in (1.0, 0.5, 2**-5, 2**-6):
-        for grain, snap in (
-            (1, round),
-            (2, math.ceil),
-            (4, math.floor),
-            (4, math.ceil),
-            (64, round),
-        ):
+def _on_grid(workload: Workload, step: float, parts: int, snap: Callable[..., int]) -> Workload:
+    def moved(time: float) -> float:
+        return snap(time / workload.step * parts) / parts * step
 
-            def moved(time: float) -> float:
-                return float(snap(time / step * grain) / grain * new_step)  # noqa: B023
-
-            rescaled = _each(
-                workload, lambda g: g._replace(arrival=moved(g.arrival), gap=moved(g.gap))
-            )
-            yield rescaled._replace(step=new_step)
+    groups = (g._replace(arrival=moved(g.arrival), gap=moved(g.gap)) for g in workload.groups)
+    return _with(workload, groups)._replace(step=step)
 
 
-def _simpler_groups(group: Group, step: float) -> Iterator[Group]:
-    yield from (group._replace(copies=copies) for copies in reductions(group.copies, 1))
-    yield from (group._replace(tokens=tokens) for tokens in (1, 2, *reductions(group.tokens, 3)))
-    yield group._replace(gap=0)
-    yield group._replace(arrival=float(group.arrival))
-    steps, remainder = divmod(group.arrival, step)
-    for fewer in (*reductions(int(steps), 0), int(steps)):
-        for part in (0.0, step / 2, remainder):
-            yield group._replace(arrival=fewer * step + part)
+def _with_less_of(workload: Workload, index: int) -> Iterator[Workload]:
+    groups, group = workload.groups, workload.groups[index]
+    before, after = groups[:index], groups[index + 1 :]
+    # A smaller batch fills with fewer requests.
+    for copies in reductions(group.copies, 0):
+        rest = [group._replace(copies=copies)] if copies else []
+        size = max(workload.size - group.copies + copies, 1)
+        yield _with(workload, (*before, *rest, *after))._replace(size=size)
+    if 1 < group.copies <= _FEW:
+        times = (group.arrival + n * group.gap for n in range(group.copies))
+        yield _with(
+            workload, (*before, *(Group(at, group.tokens, group.id) for at in times), *after)
+        )
+    # A shorter request, and what comes after it that much sooner.
+    for tokens in reductions(group.tokens, 1):
+        saved = (group.tokens - tokens) * workload.step
+        sooner = tuple(
+            g._replace(arrival=max(g.arrival - saved, min(g.arrival, group.arrival)))
+            for g in groups
+        )
+        yield _with(workload, replaced(sooner, index, group._replace(tokens=tokens)))
