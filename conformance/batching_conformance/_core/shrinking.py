@@ -37,14 +37,14 @@ def shrink(
         aspects = scope.aspects_of(found)
         to_beat = order(found.case, *scope.situations_of(found.case), *aspects)
         for candidate in _candidates(found, contract, scope):
-            if (text := repr(candidate)) in tried:
-                continue
-            tried.add(text)
             if executor.cost + contract.cost(candidate) > limit:
                 unaffordable += 1
                 if unaffordable > _MOST_UNAFFORDABLE:
                     return found
                 continue
+            if (text := repr(candidate)) in tried:
+                continue
+            tried.add(text)
             if (case := _as_saved(candidate, contract, scope)) is None:
                 continue
             situations = scope.situations_of(case)

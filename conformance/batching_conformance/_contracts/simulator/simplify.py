@@ -1,7 +1,7 @@
 """The shrinker's moves that take a knowledge of workloads: those that change several things."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -11,7 +11,13 @@ from batching_conformance._core.moves import reductions, replaced
 
 _FEW = 12
 # The grids that arrivals are moved onto: parts of a step, and which way to round.
-_GRIDS = ((1, round), (2, math.ceil), (4, math.floor), (4, math.ceil), (64, round))
+_GRIDS: Sequence[tuple[int, Callable[[float], int]]] = (
+    (1, round),
+    (2, math.ceil),
+    (4, math.floor),
+    (4, math.ceil),
+    (64, round),
+)
 
 
 def complexity(workload: Workload) -> tuple[Any, ...]:
