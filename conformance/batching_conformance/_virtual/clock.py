@@ -2,17 +2,56 @@
 
 import heapq
 import math
-from typing import Any
 
 # A power of two seconds, so that floats round alike for the next 18 hours.
 ORIGIN_NS = 2**16 * 10**9
-EPOCH = 1_700_000_000
+_WALL_ORIGIN_NS = 1_700_000_000 * 10**9
+# Timers this close together fire in one instant, so that what they start can race.
+ONE_INSTANT_NS = 2000
 # A wait this short is polling by another name.
 SHORT_WAIT_NS = 4000
 # Empty turns within one instant before a thread counts as polling: the first time, and later.
 _FIRST_SPINS, _LATER_SPINS = 300, 12
 # Timers that may fire with nothing to show for it, before the clock jumps over them.
 _FIRST_TICKS, _LATER_TICKS = 2000, 10
+# Readings may be off by this much within the judge's least tolerance.
+_HARMLESS_NS = 5000
+# A batcher can add up the errors of its readings, but only over the arrivals of one batch.
+_MOST_ADDED_UP_NS = 250_000
+
+
+class _Readings:
+    """The readings of one clock. As on a real one each is later, so code may divide by a span.
+
+    The first in an instant is exact, and each further one is ``step_ns`` ahead of the last, or
+    ``event_ns`` if the case has made progress in between. So that a thread which only polls the
+    clock cannot run away, they stop at ``reach_ns`` beyond the instant or its last progress.
+    """
+
+    def __init__(self, step_ns: int, event_ns: int, reach_ns: int) -> None:
+        self._step_ns, self._event_ns, self._reach_ns = step_ns, event_ns, reach_ns
+        self._last_ns = self._limit_ns = 0
+        self.follows_progress = False
+        # How far a reading has been ahead at most, and the sum of the steps that follow progress.
+        self.most_ahead_ns = self.added_up_ns = 0
+
+    def take(self, now_ns: int, progress_at_ns: int) -> int:
+        if self._last_ns < now_ns:
+            self._last_ns, self._limit_ns = now_ns, now_ns + self._reach_ns
+            self.follows_progress = False
+            return now_ns
+        step_ns = self._step_ns
+        if self.follows_progress:
+            step_ns, self._limit_ns = self._event_ns, self._last_ns + self._reach_ns
+            self.follows_progress = False
+        elif self._last_ns >= self._limit_ns and self._last_ns >= now_ns + self._reach_ns:
+            return self._last_ns
+        self._last_ns += step_ns
+        if self._last_ns - now_ns > self.most_ahead_ns:
+            self.most_ahead_ns = self._last_ns - now_ns
+        if progress_at_ns == now_ns:
+            self.added_up_ns += step_ns
+        return self._last_ns
 
 
 class Clock:
@@ -24,9 +63,8 @@ class Clock:
     may invent lateness, so from then on the run is *blind* to it.
     """
 
-    def __init__(self, calendar: Any) -> None:
-        self._calendar = calendar
-        self.now_ns = self._last_reading = ORIGIN_NS
+    def __init__(self) -> None:
+        self.rewind()
         self.restart(slack=0, pollers=0)
 
     def restart(self, slack: int, pollers: int) -> None:
@@ -40,26 +78,41 @@ class Clock:
         """Forget what happened while the implementation was being set up."""
         self.was_nudged = False
         self.blind_from_ns: float = math.inf
+        self._monotonic.most_ahead_ns = self._wall.most_ahead_ns = self._wall.added_up_ns = 0
         self.note_progress()
 
     def rewind(self) -> None:
         """Go back to the origin, where floats are most precise. No timer may be pending."""
-        self.now_ns = self._last_reading = ORIGIN_NS
-        self._calendar.move_to(EPOCH)
+        self.now_ns = ORIGIN_NS
+        self._wall_ahead_ns = _WALL_ORIGIN_NS - ORIGIN_NS
+        self._monotonic = _Readings(step_ns=1, event_ns=1, reach_ns=1000)
+        # The least that shows in a float of today's date, and in a datetime.
+        self._wall = _Readings(step_ns=256, event_ns=1000, reach_ns=8000)
 
     def skip_to_whole_second(self) -> None:
         """The next best start to the origin: times in a case then round as they would there."""
-        seconds = self.now_ns // 10**9 + 1
-        self.now_ns = seconds * 10**9
-        self._calendar.move_to(EPOCH + seconds - ORIGIN_NS // 10**9)
+        self.now_ns = (self.now_ns // 10**9 + 1) * 10**9
 
     def read(self) -> int:
-        # As on a real clock, two readings differ, so that code may divide by an elapsed time.
-        if self._last_reading < self.now_ns:
-            self._last_reading = self.now_ns
-        elif self._last_reading < self.now_ns + 1000:
-            self._last_reading += 1
-        return self._last_reading
+        """A reading of the monotonic clocks, for the implementation. The kit uses ``now_ns``."""
+        return self._monotonic.take(self.now_ns, self._last_progress)
+
+    def read_wall(self) -> int:
+        return self._wall.take(self.now_ns, self._last_progress) + self._wall_ahead_ns
+
+    def step_wall(self, seconds: float) -> None:
+        """Set the wall clock forward or back until the case ends, but not the monotonic ones."""
+        self._wall_ahead_ns += round(seconds * 1e9)
+
+    def undo_wall_steps(self) -> None:
+        self._wall_ahead_ns = _WALL_ORIGIN_NS - ORIGIN_NS
+
+    @property
+    def reading_error_ns(self) -> int:
+        """The tolerance that this case needs because readings ran ahead. Usually it needs none."""
+        added_up_ns = min(self._wall.added_up_ns, _MOST_ADDED_UP_NS)
+        error_ns = max(self._monotonic.most_ahead_ns, self._wall.most_ahead_ns, added_up_ns)
+        return error_ns + _HARMLESS_NS if error_ns > _HARMLESS_NS else 0
 
     def add_landmark(self, seconds: float) -> None:
         heapq.heappush(self._landmarks, math.ceil(seconds * 1e9))
@@ -72,6 +125,7 @@ class Clock:
     def note_progress(self) -> None:
         self._spins = self._ticks = 0.0
         self._last_progress = self.now_ns
+        self._monotonic.follows_progress = self._wall.follows_progress = True
 
     def spin(self, turns: float) -> bool:
         """Count some work that takes no time. True if there has been so much that it is polling."""
@@ -97,8 +151,13 @@ class Clock:
 
     def move_to(self, ns: float) -> None:
         if ns > self.now_ns:
-            self._calendar.shift((ns - self.now_ns) / 1e9)
             self.now_ns = int(ns)
+
+    def include_loop_timers(self, until_ns: int) -> None:
+        """Move on to the last timer of this instant, so that a loop fires them all in one turn."""
+        timers = self._loop_timers
+        while timers and timers[0] <= until_ns:
+            self.move_to(heapq.heappop(timers))
 
     def _next_stop(self) -> float:
         """The next landmark. But the silence at most doubles, to tell late from lost."""

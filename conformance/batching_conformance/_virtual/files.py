@@ -1,28 +1,28 @@
 """Telling the implementation's own code from the standard library's and the kit's."""
 
 import os
-import sysconfig
+import threading
 from functools import cache
 from types import FrameType
 
 from batching_conformance._core.abort import KIT_FOLDER, stack_of
 from batching_conformance._text import printable
 
-_PATHS = sysconfig.get_paths()
-_STANDARD = _PATHS["stdlib"] + os.sep
-# Outside a virtual environment, these lie inside the standard library's folder.
-_INSTALLED = (os.path.join(_STANDARD, "site-packages"), _PATHS["purelib"], _PATHS["platlib"])
+# As frames spell it. Where there is a symlink on the way, sysconfig may spell it otherwise.
+_STANDARD_LIBRARY = os.path.dirname(threading.__file__) + os.sep
 
 
 @cache
 def is_own_file(file: str) -> bool:
     if file.startswith(("<", KIT_FOLDER)):
         return False
-    return is_installed(file) or not file.startswith(_STANDARD)
+    # Outside a virtual environment, packages are installed in the standard library's folder.
+    return is_installed(file) or not file.startswith(_STANDARD_LIBRARY)
 
 
+@cache
 def is_installed(file: str) -> bool:
-    return file.startswith(_INSTALLED)
+    return not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
 
 
 def has_own_line(frame: FrameType | None) -> bool:
@@ -31,6 +31,9 @@ def has_own_line(frame: FrameType | None) -> bool:
 
 def own_line(frame: FrameType | None) -> str:
     """The innermost line of the implementation on a stack, or else the innermost of all."""
-    stack = [one for one in stack_of(frame) if not one[0].startswith(KIT_FOLDER)]
-    own = [one for one in stack if is_own_file(one[0])] or stack
-    return printable(f"{os.path.basename(own[-1][0])}:{own[-1][1]}") if own else "an unknown line"
+    places = [(file, line) for file, line, _ in stack_of(frame) if not file.startswith(KIT_FOLDER)]
+    if not places:
+        return "an unknown line"
+    own = [(file, line) for file, line in places if is_own_file(file)]
+    file, line = (own or places)[-1]
+    return printable(f"{os.path.basename(file)}:{line}")

@@ -9,11 +9,13 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from batching_conformance._core.abort import KIT_FOLDER
+from batching_conformance._virtual import locks
 from batching_conformance._virtual.files import has_own_line, is_installed, is_own_file, own_line
 from batching_conformance._virtual.world import Member, World
 
 # A thread's name, a file's name and a line.
 _Place = tuple[str, str, int]
+_LOCKS = vars(locks)
 
 
 class Hold(NamedTuple):
@@ -114,10 +116,11 @@ class Holder:
             member.tracer = None
 
     def before_lock(self, member: Member) -> None:
-        # Two frames up is whoever called Lock.acquire. Look for the line that led there.
+        # Two frames up is whoever called Lock.acquire. Look for the line that led there, but
+        # leave alone the locks that the kit takes for itself.
         frame: FrameType | None = sys._getframe(2)
         while frame is not None and not is_own_file(frame.f_code.co_filename):
-            if frame.f_code.co_filename.startswith(KIT_FOLDER):
+            if frame.f_code.co_filename.startswith(KIT_FOLDER) and frame.f_globals is not _LOCKS:
                 return
             frame = frame.f_back
         if frame is not None and frame.f_trace is not None:

@@ -1,17 +1,16 @@
 """Making the wall clocks leap, to show whether a scheduler goes by them."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from batching_conformance._virtual.rebind import Rebinder
 from batching_conformance._virtual.stand_ins import (
     REPLACEMENTS,
-    Steering,
-    calendar_at,
+    ClockSource,
     real_sleep,
     require_real_clocks,
+    wall_clock_redirected,
 )
 
 # While clocks may leap, a background thread's minute lasts under a millisecond, so that its timers
@@ -21,15 +20,19 @@ _SHORTEST_SLEEP = 0.0005
 _REBINDER = Rebinder(*REPLACEMENTS)
 
 
-class _Leaps(Steering):
+class _Leaps(ClockSource):
     def __init__(self) -> None:
         self.is_hurrying = False
         # Leaps add up, because a monotonic clock must not fall back when a case ends.
         self.leapt_ns = 0
+        self.wall_leapt_ns = 0
         self.earlier_threads = frozenset(threading.enumerate())
 
     def monotonic_ns(self, real_ns: int) -> int:
         return real_ns + self.leapt_ns
+
+    def wall_ns(self, real_ns: int) -> int:
+        return real_ns + self.wall_leapt_ns
 
     def sleep(self, seconds: float) -> None:
         real_sleep(self.hurried(seconds))
@@ -42,15 +45,15 @@ class _Leaps(Steering):
 
 def own_threads() -> set[threading.Thread]:
     """The live threads that the implementation started."""
-    assert isinstance(Steering.current, _Leaps)
-    return set(threading.enumerate()) - Steering.current.earlier_threads
+    assert isinstance(ClockSource.current, _Leaps)
+    return set(threading.enumerate()) - ClockSource.current.earlier_threads
 
 
 @contextmanager
 def clocks_in_hand() -> Iterator[_Leaps]:
     """Put the stand-ins in place. The worker does so before it imports the implementation."""
-    if isinstance(Steering.current, _Leaps):
-        yield Steering.current
+    if isinstance(ClockSource.current, _Leaps):
+        yield ClockSource.current
         return
     require_real_clocks()
     leaps, real_wait = _Leaps(), threading.Condition.wait
@@ -73,14 +76,14 @@ def leaping_clocks() -> Iterator[Callable[[float], None]]:
     A negative leap sets ``time.time`` and ``datetime`` back, and leaves the monotonic clocks.
     Threads that start inside the block have their sleeps and timers hurried.
     """
-    with clocks_in_hand() as leaps, calendar_at(time.time(), tick=True) as calendar:
+    with clocks_in_hand() as leaps, wall_clock_redirected():
 
         def leap(seconds: float) -> None:
-            calendar.shift(seconds)
+            leaps.wall_leapt_ns += round(seconds * 1e9)
             leaps.leapt_ns += round(max(seconds, 0) * 1e9)
 
         leaps.is_hurrying = True
         try:
             yield leap
         finally:
-            leaps.is_hurrying = False
+            leaps.is_hurrying, leaps.wall_leapt_ns = False, 0

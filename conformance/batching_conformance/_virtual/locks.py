@@ -1,15 +1,27 @@
-"""The lock that stands in for ``threading.Lock``.
+"""The lock that stands in for ``threading.Lock``, and the two other things that wait in C.
 
-``RLock``, ``Condition``, ``Event``, ``Semaphore``, ``Timer``, queues and futures are all written in
-Python on top of it, so they follow.
+``Condition``, ``Event``, ``Semaphore``, ``Timer``, ``Queue`` and futures are all written in Python
+on top of locks, so they follow.
 """
 
+import _queue
 import _thread
+import queue
+import threading
 from collections import deque
 from functools import partial
 from typing import Any
 
 from batching_conformance._virtual.world import Member, current
+
+# The standard library's own versions in Python, which it uses where those in C are missing.
+_PythonRLock: Any = threading._PyRLock  # type: ignore[attr-defined]
+_PythonSimpleQueue: Any = queue._PySimpleQueue  # type: ignore[attr-defined]
+
+
+def check_timeout(blocking: bool, timeout: float) -> None:
+    """Raise what a real lock raises for these arguments. A free one checks them, and goes on."""
+    _thread.allocate_lock().acquire(blocking, timeout)
 
 
 class Lock:
@@ -28,6 +40,8 @@ class Lock:
         me = current()
         if me is None:
             return bool(self._real.acquire(blocking, timeout))
+        if timeout != -1:
+            check_timeout(blocking, timeout)
         if me.tracer is not None and blocking:
             me.tracer.before_lock(me)
         if self._born != Lock.era and self._born is not None:
@@ -37,8 +51,6 @@ class Lock:
             return True
         if not blocking or timeout == 0:
             return False
-        if timeout < 0 and timeout != -1:
-            raise ValueError("timeout value must be a non-negative number")
         return self._wait(me, None if timeout == -1 else timeout)
 
     def release(self) -> None:
@@ -80,3 +92,23 @@ class Lock:
             return True
         waiters.remove(me)
         return False
+
+
+class RLock(_PythonRLock):  # type: ignore[misc]
+    """Like the one in C, it checks a timeout even if it has no need to wait."""
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        if timeout != -1:
+            check_timeout(blocking, timeout)
+        return bool(super().acquire(blocking, timeout))
+
+
+class SimpleQueue(_PythonSimpleQueue):  # type: ignore[misc]
+    """Like the one in C, it checks a timeout even if it has no need to wait."""
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        if timeout is not None:
+            real = _queue.SimpleQueue[None]()
+            real.put(None)
+            real.get(block, timeout)
+        return super().get(block, timeout)

@@ -10,34 +10,37 @@ import concurrent.futures.thread
 import logging
 import queue
 import selectors
+import socket
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any, Protocol
 
 from batching_conformance._virtual import real_waits
 from batching_conformance._virtual.files import is_own_file
-from batching_conformance._virtual.locks import Lock
+from batching_conformance._virtual.locks import Lock, RLock, SimpleQueue, check_timeout
 from batching_conformance._virtual.rebind import Rebinder
-from batching_conformance._virtual.stand_ins import REPLACEMENTS, Steering, real_sleep
+from batching_conformance._virtual.stand_ins import REPLACEMENTS, ClockSource, real_sleep
 from batching_conformance._virtual.world import MEMBERS, Member, current
 
-_PythonRLock: Any = threading._PyRLock  # type: ignore[attr-defined]
-_PythonSimpleQueue: Any = queue._PySimpleQueue  # type: ignore[attr-defined]
 # The same object up to Python 3.12, and a function and a class after that.
 _LOCK_MAKERS = (_thread.allocate_lock, threading.Lock)
 _REBINDER = Rebinder(
     *REPLACEMENTS,
     *((maker, Lock) for maker in _LOCK_MAKERS),
-    (_thread.RLock, _PythonRLock),
-    (queue.SimpleQueue, _PythonSimpleQueue),
+    (_thread.RLock, RLock),
+    (queue.SimpleQueue, SimpleQueue),
 )
 _real_start = threading.Thread.start
+# The longest sleep that the real one takes, and the longest wait of an event loop's.
+_MOST_SLEEP, _MOST_SELECT = 2**63 // 10**9, 24 * 3600
+_LOOPS_OWN = vars(asyncio.base_events)
 POOL_STATE = ("_work_queue", "_idle_semaphore", "_threads", "_shutdown_lock")
 
 
@@ -51,18 +54,27 @@ class Observer(real_waits.Witness, Protocol):
     def note_pool(self, pool: ThreadPoolExecutor) -> None: ...
 
 
-class _VirtualClocks(Steering):
+class _VirtualClocks(ClockSource):
     def monotonic_ns(self, real_ns: int) -> int:
         if (me := current()) is None:
             return real_ns
         me.world.note_operation(me)
         return me.world.clock.read()
 
+    def wall_ns(self, real_ns: int) -> int:
+        if (me := current()) is None:
+            return real_ns
+        me.world.note_operation(me)
+        return me.world.clock.read_wall()
+
     def sleep(self, seconds: float) -> None:
-        if (me := current()) is None or not seconds >= 0:
+        me = current()
+        if me is None or not hasattr(seconds, "__float__") or not 0 <= seconds <= _MOST_SLEEP:
             real_sleep(seconds)  # which also raises the usual error for a wrong argument
-        else:
-            me.world.wait(me, seconds)
+            return
+        if not isinstance(seconds, float | int):
+            real_sleep(seconds * 0)  # Which other kinds of number it takes depends on the version.
+        me.world.wait(me, float(seconds))
 
 
 @contextmanager
@@ -74,22 +86,26 @@ def patched(observer: Observer) -> Iterator[None]:
         (asyncio.BaseEventLoop, "call_at", _call_at),
         (ThreadPoolExecutor, "submit", partial(_submit, observer)),
         (asyncio.BaseEventLoop, "call_soon_threadsafe", partial(_call_soon_threadsafe, observer)),
+        (subprocess.Popen, "communicate", _in_real_time),
+        (subprocess.Popen, "wait", _in_real_time),
         *real_waits.watched(observer),
     ]
     if hasattr(selectors, "PollSelector"):
-        methods.append((selectors.PollSelector, "select", partial(_poll, observer)))
+        methods.append((selectors.PollSelector, "select", partial(_select, observer)))
     with ExitStack() as stack:
         stack.enter_context(_REBINDER.applied())
         stack.enter_context(_VirtualClocks().in_charge())
         for owner, name, replacement in methods:
-            stack.enter_context(_replaced(owner, name, _for_members(owner, name, replacement)))
+            stack.enter_context(replaced_for_members(owner, name, replacement))
         for module in (concurrent.futures.thread, logging):
             stack.enter_context(existing_locks_wrapped(module))
         yield
 
 
-def _for_members(owner: Any, name: str, replacement: Callable[..., Any]) -> Callable[..., Any]:
-    """A method that calls ``replacement(me, real, ...)``, but only in threads that take turns."""
+def replaced_for_members(
+    owner: Any, name: str, replacement: Callable[..., Any]
+) -> AbstractContextManager[None]:
+    """Have a method call ``replacement(me, real, ...)``, but only in threads that take turns."""
     real = getattr(owner, name)
 
     def method(*args: Any, **kwargs: Any) -> Any:
@@ -97,7 +113,7 @@ def _for_members(owner: Any, name: str, replacement: Callable[..., Any]) -> Call
         return real(*args, **kwargs) if me is None else replacement(me, real, *args, **kwargs)
 
     # A class may keep a module's function as an attribute, which then must not bind.
-    return method if isinstance(owner, type) else partial(method)
+    return _replaced(owner, name, method if isinstance(owner, type) else partial(method))
 
 
 @contextmanager
@@ -135,7 +151,7 @@ def existing_locks_wrapped(module: ModuleType) -> Iterator[None]:
 
 
 def _reentrant_lock() -> object:
-    lock = _PythonRLock()
+    lock = RLock()
     lock._block = Lock(_thread.allocate_lock())  # as a wrapper, it counts as no case's own
     return lock
 
@@ -177,11 +193,17 @@ def _start(observer: Observer, me: Member, real: Any, thread: threading.Thread) 
 
 def start_in_real_time(thread: threading.Thread) -> None:
     """Starting waits for the new thread to come alive, which it does without a turn."""
-    me = MEMBERS.pop(_thread.get_ident())
+    _in_real_time(MEMBERS[_thread.get_ident()], _real_start, thread)
+
+
+def _in_real_time(me: Member, real: Any, *args: Any, **kwargs: Any) -> Any:
+    """Make a call that really waits. Like computing, it keeps the turn and takes no time."""
+    del MEMBERS[_thread.get_ident()]
     try:
-        _real_start(thread)
+        return real(*args, **kwargs)
     finally:
-        MEMBERS[_thread.get_ident()] = me
+        if me in me.world.members:  # If it took too long, it has been expelled.
+            MEMBERS[_thread.get_ident()] = me
 
 
 def _join(me: Member, real: Any, thread: threading.Thread, timeout: float | None = None) -> None:
@@ -189,9 +211,12 @@ def _join(me: Member, real: Any, thread: threading.Thread, timeout: float | None
     if other is None or other is me:
         real(thread, timeout)
         return
+    if timeout is not None:
+        timeout = max(timeout, 0)
+        check_timeout(True, timeout)
     other.joiners.append(me)
     try:
-        has_ended = me.world.wait(me, timeout and max(timeout, 0))
+        has_ended = me.world.wait(me, timeout)
     finally:
         other.joiners.remove(me)
     if has_ended:
@@ -201,6 +226,8 @@ def _join(me: Member, real: Any, thread: threading.Thread, timeout: float | None
 def _select(
     observer: Observer, me: Member, real: Any, selector: Any, timeout: float | None = None
 ) -> Any:
+    if timeout is not None and not timeout <= _MOST_SELECT:
+        _in_real_time(me, _check_select_timeout, real, selector, timeout)
     world = me.world
     # An event loop always watches one socket of its own, through which other threads wake it.
     has_sockets = len(selector.get_map()) > 1
@@ -225,13 +252,12 @@ def _select(
     return real(selector, 0)
 
 
-def _poll(
-    observer: Observer, me: Member, real: Any, selector: Any, timeout: float | None = None
-) -> Any:
-    """A server's thread or a ThreadPool's idles here. The main thread waits for a subprocess."""
-    if me is me.world.main:
-        return real(selector, timeout)
-    return _select(observer, me, real, selector, timeout)
+def _check_select_timeout(real: Any, selector: Any, timeout: float) -> None:
+    """Raise what such a selector raises for this timeout, by asking one that need not wait."""
+    near, far = socket.socketpair()
+    with near, far, type(selector)() as ready:
+        ready.register(near, selectors.EVENT_WRITE)
+        real(ready, timeout)
 
 
 def _call_at(me: Member, real: Any, loop: Any, when: float, *args: Any, **kwargs: Any) -> Any:
@@ -261,7 +287,7 @@ def pool_borrowed(pool: Any) -> Iterator[None]:
 
     A module-level pool outlives the case, whose threads are ended. It must not count on them later.
     """
-    fresh = (_PythonSimpleQueue(), threading.Semaphore(0), set[threading.Thread](), Lock())
+    fresh = (SimpleQueue(), threading.Semaphore(0), set[threading.Thread](), Lock())
     with ExitStack() as stack:
         for name, value in zip(POOL_STATE, fresh, strict=True):
             stack.enter_context(_replaced(pool, name, value))
@@ -283,11 +309,13 @@ def entry_point(thread: threading.Thread) -> Any:
 
 
 def _loop_time() -> float:
-    """Exact, unlike other readings, so that timers for one instant fire in one turn of the loop."""
+    """Like ``time.monotonic``. The loop's own readings are exact, so equal delays make a tie."""
     if (me := current()) is None:
         return time.monotonic()
     me.world.note_operation(me)
-    return me.world.clock.now_ns / 1e9
+    if sys._getframe(1).f_globals is _LOOPS_OWN:
+        return me.world.clock.now_ns / 1e9
+    return me.world.clock.read() / 1e9
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:

@@ -7,11 +7,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from batching_conformance._virtual.clock import SHORT_WAIT_NS, Clock
+from batching_conformance._virtual.clock import ONE_INSTANT_NS, SHORT_WAIT_NS, Clock
 from batching_conformance._virtual.stand_ins import real_sleep
 
-# Timers this close together fire in one instant, so that their threads can race.
-_ONE_INSTANT_NS = 2000
 # How often pollers get to see what other threads did, before the clock moves on for them.
 _LOOKS_PER_INSTANT = 2
 
@@ -55,7 +53,7 @@ class Queues(Generic[W]):
     def add_waiter(self, waiter: W, timeout: float | None) -> None:
         waiter.was_woken = False
         waiter.waiting = number = next(self._wait_numbers)
-        if timeout is None or timeout == math.inf:
+        if timeout is None:
             return
         delay_ns = math.ceil(timeout * 1e9)
         if delay_ns <= SHORT_WAIT_NS and self.clock.spin(1):
@@ -142,12 +140,13 @@ class Queues(Generic[W]):
         timers, clock = self._timers, self.clock
         if not timers or timers[0][0] > clock.now_ns:
             return
-        due, end_ns = [], clock.now_ns + _ONE_INSTANT_NS
+        due, end_ns = [], clock.now_ns + ONE_INSTANT_NS
         while timers and timers[0][0] <= end_ns:
             at_ns, number, waiter = heapq.heappop(timers)
             if waiter.waiting == number:
                 clock.move_to(at_ns)
                 due.append(waiter)
+        clock.include_loop_timers(end_ns)
         if len(due) > 1:
             due.sort(key=lambda waiter: -waiter.priority)
         for waiter in due:

@@ -10,17 +10,29 @@ import select
 import selectors
 import socket
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 from batching_conformance._virtual.world import Member
 
 WAITS_FOR_IO, _STARTS_A_PROCESS = "waits for real I/O", "starts a process"
+_real_select = select.select
+# Libraries that wait for their timers in native code: a module, a class, a method that shows it.
+_OTHER_TIMERS = {
+    "trio": ("CancelScope", "__enter__"),
+    "gevent.hub": ("Hub", "__init__"),
+    "uvloop": ("Loop", "run_forever"),
+    "multiprocessing.synchronize": ("Condition", "wait"),
+}
 
 
 class Witness(Protocol):
     def note_outside(self, what: str, *, is_certain: bool) -> bool: ...
+
+    def note_other_timers(self, what: str) -> None: ...
 
 
 def watched(witness: Witness) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
@@ -44,13 +56,42 @@ def watched(witness: Witness) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
     yield subprocess.Popen, "__init__", partial(doubt, _STARTS_A_PROCESS, _always)
     waits = partial(doubt, WAITS_FOR_IO)
     yield select, "select", partial(waits, lambda read, write, error, timeout=None: timeout != 0)
-    for name in ("accept", "recv", "recv_into", "recvfrom"):
+    yield socket.socket, "accept", partial(waits, _would_wait_to_accept)
+    for name in ("recv", "recv_into", "recvfrom"):
         yield socket.socket, name, partial(waits, _is_blocking)
     # An event loop waits far from the line that made it, so these are where to point.
     yield asyncio.BaseEventLoop, "create_connection", partial(waits, _always)
     yield selectors.DefaultSelector, "register", partial(waits, _is_not_the_first)
     if hasattr(selectors, "PollSelector"):
         yield selectors.PollSelector, "register", partial(waits, _always)
+
+
+def other_timers_imported() -> set[str]:
+    return _OTHER_TIMERS.keys() & sys.modules.keys()
+
+
+def timers_of(module: str) -> str:
+    return f"uses {module.partition('.')[0]}, whose timers run in real time"
+
+
+def watched_timers(module: str, witness: Witness) -> tuple[Any, str, Callable[..., Any]]:
+    """Like one of `watched`, for one of `other_timers_imported`."""
+
+    def note(me: Member, real: Any, *args: Any, **kwargs: Any) -> Any:
+        witness.note_other_timers(timers_of(module))
+        return real(*args, **kwargs)
+
+    owner, method = _OTHER_TIMERS[module]
+    return getattr(sys.modules[module], owner), method, note
+
+
+def _would_wait_to_accept(sock: socket.socket) -> bool:
+    """On Windows ``socketpair`` accepts a connection that it has just made, for each event loop."""
+    if not sock.getblocking():
+        return False
+    with suppress(OSError, ValueError):
+        return not _real_select([sock], [], [], 0.05)[0]
+    return True
 
 
 def _always(*args: object, **kwargs: object) -> bool:

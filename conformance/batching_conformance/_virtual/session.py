@@ -15,13 +15,13 @@ from typing import ClassVar
 
 from batching_conformance._core.collector import collector_paused
 from batching_conformance._text import one_line
-from batching_conformance._virtual import patches
-from batching_conformance._virtual.clock import EPOCH, Clock
+from batching_conformance._virtual import patches, real_waits
+from batching_conformance._virtual.clock import Clock
 from batching_conformance._virtual.files import has_own_line, own_line
 from batching_conformance._virtual.holds import Hold, Holder
 from batching_conformance._virtual.jobs import JobRunner, Jobs
 from batching_conformance._virtual.locks import Lock
-from batching_conformance._virtual.stand_ins import calendar_at, require_real_clocks
+from batching_conformance._virtual.stand_ins import require_real_clocks, wall_clock_redirected
 from batching_conformance._virtual.watchdog import watching
 from batching_conformance._virtual.world import MEMBERS, Member, World, current
 
@@ -89,6 +89,8 @@ class Session:
         # A thread in real time, on which any case may depend.
         self.doubt: str | None = None
         self._is_between_cases = False
+        self._watched_modules: set[str] = set()
+        self._patches = ExitStack()
 
     @contextmanager
     def episode(self, slack: int, on_switch: Callable[[], None]) -> Iterator[Episode]:
@@ -102,6 +104,7 @@ class Session:
         else:
             world.clock.skip_to_whole_second()
         world.clock.restart(slack, pollers=len(world.members) - 1)
+        self._watch_other_timers()
         episode = self._episode = Episode(world, self.jobs, outside=self.doubt)
         older = set(world.members[1:])
         Lock.era, world.used_older_lock = Lock.era + 1, False
@@ -160,6 +163,18 @@ class Session:
             episode.is_surely_outside = is_certain
         return True
 
+    def note_other_timers(self, what: str) -> None:
+        """The calling thread sets up another library's timers, which later cases may use too."""
+        self.note_outside(what, is_certain=False)
+        if self._episode is not None:
+            self.doubt = self._episode.outside
+
+    def _watch_other_timers(self) -> None:
+        for module in real_waits.other_timers_imported() - self._watched_modules:
+            self._watched_modules.add(module)
+            patch = real_waits.watched_timers(module, self)
+            self._patches.enter_context(patches.replaced_for_members(*patch))
+
     def on_stall(self) -> None:
         """The running thread blocks for real. It goes free, or else one that it may wait for."""
         world, episode, stalled = self._world, self._episode, self._world.running
@@ -178,11 +193,13 @@ class Session:
             world.hand_on()
 
     def close(self) -> None:
-        self._kill(self._world.members[1:])
+        with self._patches:
+            self._kill(self._world.members[1:])
 
     def _end(self, episode: Episode) -> None:
         world = self._world
         world.limit_ns, world.on_switch = math.inf, tuple
+        world.clock.undo_wall_steps()
         if episode.holder is not None:
             episode.holder.stop()
         episode.used_shared_state |= world.used_older_lock
@@ -230,8 +247,8 @@ def virtual_time() -> Iterator[Session]:
         yield Session.active
         return
     require_real_clocks()
-    with _ONE_SESSION, calendar_at(EPOCH, tick=False) as calendar:
-        world = World(Clock(calendar))
+    with _ONE_SESSION, wall_clock_redirected():
+        world = World(Clock())
         session = Session(world)
         with watching(world, session.on_stall), patches.patched(session):
             Session.active, MEMBERS[_thread.get_ident()] = session, world.main

@@ -1,7 +1,7 @@
 """Stand-ins for the clocks that an implementation can read behind the caller's back.
 
-time-machine steers ``time.time`` and ``datetime`` from C, however they were imported. It leaves
-the monotonic clocks and ``sleep`` alone, so those are replaced.
+They all ask the `ClockSource` that is in charge. The monotonic clocks and ``sleep`` are replaced
+wherever they were imported. time-machine redirects ``time.time`` and ``datetime`` from C.
 """
 
 import sys
@@ -10,22 +10,29 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import BuiltinFunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 from batching_conformance._core.abort import Unusable
 
-# In a partial, so that it is not replaced along with every other name for it.
+# In partials, so that they are not replaced along with every other name for them.
 real_sleep = partial(time.sleep)
-_BY_CLOCK_ID = {"clock_gettime": "monotonic", "clock_gettime_ns": "monotonic_ns"}
+_real_monotonic_ns = partial(time.monotonic_ns)
+_MONOTONIC_IDS = frozenset(
+    clock_id
+    for name, clock_id in vars(time).items()
+    if name.startswith(("CLOCK_MONOTONIC", "CLOCK_BOOTTIME", "CLOCK_UPTIME"))
+)
 
 
-class Steering:
-    """What the stand-ins answer. This base class leaves the time as it is."""
+class ClockSource:
+    """What the stand-ins answer, given the real time. This base class leaves it as it is."""
 
-    # The one that is in charge.
-    current: "Steering"
+    current: ClassVar["ClockSource"]
 
     def monotonic_ns(self, real_ns: int) -> int:
+        return real_ns
+
+    def wall_ns(self, real_ns: int) -> int:
         return real_ns
 
     def sleep(self, seconds: float) -> None:
@@ -33,14 +40,14 @@ class Steering:
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:
-        before, Steering.current = Steering.current, self
+        before, ClockSource.current = ClockSource.current, self
         try:
             yield
         finally:
-            Steering.current = before
+            ClockSource.current = before
 
 
-Steering.current = Steering()
+ClockSource.current = ClockSource()
 
 
 class StandIn:
@@ -70,15 +77,27 @@ def _clock_named(name: str) -> Any:
 
 
 def _read_ns(real: Callable[[], int]) -> int:
-    return Steering.current.monotonic_ns(real())
+    return ClockSource.current.monotonic_ns(real())
 
 
 def _read_seconds(real: Callable[[], float]) -> float:
-    return Steering.current.monotonic_ns(round(real() * 1e9)) / 1e9
+    return ClockSource.current.monotonic_ns(round(real() * 1e9)) / 1e9
+
+
+def _read_ns_by_id(real: Callable[[int], int], clock_id: int) -> int:
+    if clock_id in _MONOTONIC_IDS:
+        return _read_ns(partial(real, clock_id))
+    return real(clock_id)
+
+
+def _read_seconds_by_id(real: Callable[[int], float], clock_id: int) -> float:
+    if clock_id in _MONOTONIC_IDS:
+        return _read_seconds(partial(real, clock_id))
+    return real(clock_id)
 
 
 def _sleep(real: object, seconds: float) -> None:
-    Steering.current.sleep(seconds)
+    ClockSource.current.sleep(seconds)
 
 
 # Never one for a function that time-machine patches: it takes those to be C functions, unchecked.
@@ -100,31 +119,46 @@ def require_real_clocks() -> None:
         )
 
 
+class _WallClock:
+    """What time-machine asks for the time, in place of one of its own travellers."""
+
+    def __init__(self) -> None:
+        # The real wall clock cannot be read while it is redirected, so count on from this reading.
+        self._ahead_ns = -_real_monotonic_ns() + time.time_ns()
+
+    def time_ns(self) -> int:
+        return ClockSource.current.wall_ns(_real_monotonic_ns() + self._ahead_ns)
+
+
 @contextmanager
-def calendar_at(epoch: float, *, tick: bool) -> Iterator[Any]:
-    """Set ``time.time`` and ``datetime``. Yields time-machine's traveller, which can move them."""
-    with _time_machine().travel(epoch, tick=tick) as traveller:
-        # time-machine patches these two, so their stand-ins may only be there while it travels.
-        real = {name: getattr(time, name) for name in _BY_CLOCK_ID if hasattr(time, name)}
-        vars(time).update({name: partial(_by_clock_id, name, real[name]) for name in real})
-        try:
-            yield traveller
-        finally:
-            vars(time).update(real)
+def wall_clock_redirected() -> Iterator[None]:
+    """Have ``time.time``, ``datetime`` and ``time.clock_gettime`` ask the `ClockSource` too.
+
+    Not by ``time_machine.travel``. That gives all threads one time, and there is a moment in which
+    it has patched the clocks but has no traveller, so that another thread's reading raises.
+    """
+    travellers, patcher = _time_machine()
+    with ExitStack() as undo:
+        travellers.append(_WallClock())
+        undo.callback(travellers.pop)
+        if len(travellers) == 1:
+            patcher.patch()
+            undo.callback(patcher.unpatch)
+        if sys.platform != "win32":
+            # time-machine patches these two, so their stand-ins may only be there meanwhile.
+            seconds, ns = time.clock_gettime, time.clock_gettime_ns
+            undo.callback(vars(time).update, clock_gettime=seconds, clock_gettime_ns=ns)
+            vars(time)["clock_gettime"] = StandIn(seconds, _read_seconds_by_id)
+            vars(time)["clock_gettime_ns"] = StandIn(ns, _read_ns_by_id)
+        yield
 
 
-def _by_clock_id(name: str, real: Callable[[int], float], clock_id: int) -> float:
-    if clock_id == time.CLOCK_REALTIME:
-        return real(clock_id)
-    reading: float = getattr(time, _BY_CLOCK_ID[name])()
-    return reading
-
-
-def _time_machine() -> Any:
+def _time_machine() -> tuple[list[Any], Any]:
+    """Its stack of travellers, and its extension module."""
     # For the sake of a fixture it imports pytest, which would triple the worker's start-up.
     with ExitStack() as stack:
         if "time_machine" not in sys.modules and "pytest" not in sys.modules:
             sys.modules["pytest"] = None  # type: ignore[assignment]
             stack.callback(sys.modules.pop, "pytest")
         import time_machine
-    return time_machine
+    return time_machine.traveller_stack, sys.modules["_time_machine"]

@@ -170,7 +170,9 @@ class Stage:
             side_error=self.side_error,
             ambiguous=self.recorder.ambiguous,
             emits_on_threads=self.emits_on_threads,
-            noise_ms=0 if self.episode else _REAL_NOISE_MS / self._stretch,
+            noise_ms=self.episode.world.clock.reading_error_ns / 1e6
+            if self.episode
+            else _REAL_NOISE_MS / self._stretch,
             waiting_threads=tuple(self._waiting_threads),
         )
         self.phase = "over"
