@@ -12,6 +12,7 @@ __all__ = [
     "Scheduler",
     "SchedulerImplementation",
     "Unsupported",
+    "declare",
     "leaping_clocks",
     "run_batcher",
     "run_engine",
@@ -20,6 +21,7 @@ __all__ = [
 if TYPE_CHECKING:
     from batching_conformance._contracts.engine.public import EngineRun, run_engine
     from batching_conformance._contracts.timed.public import BatcherRun, run_batcher
+    from batching_conformance._declaration import declare
     from batching_conformance._protocols import Scheduler, SchedulerImplementation
     from batching_conformance._virtual.leaps import leaping_clocks
 else:
@@ -29,6 +31,7 @@ else:
         {
             "_contracts.engine.public": "EngineRun run_engine",
             "_contracts.timed.public": "BatcherRun run_batcher",
+            "_declaration": "declare",
             "_protocols": "Scheduler SchedulerImplementation",
             "_virtual.leaps": "leaping_clocks",
         },

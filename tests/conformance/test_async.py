@@ -36,12 +36,10 @@ def test_a_batcher_that_spins_without_awaiting_is_a_finding():
     assert "stuck.py" in finding.details
 
 
-def test_a_broken_optional_rule_is_advice_until_it_is_required():
+def test_callers_that_hang_after_a_handlers_error_fail_the_gate_with_no_flag():
     target = "corpus.async_batchers.faulty_handlers:ErrorEndsWorker"
     verdict = verdict_of("async", target)
-    assert (verdict.word, list(verdict.advice)) == ("conforms", ["handler-error"])
-    assert verdict.advice["handler-error"].startswith("the handler raised at 10; b arrived at 11")
-    verdict = verdict_of("async", target, required=["handler-error"])
+    assert verdict.findings[0].explanation.startswith("the handler raised at 10; b arrived at 11")
     assert (verdict.word, broken_rules(verdict)) == ("fails", ["handler-error"])
     assert "fail={0: 'raises'}" in verdict.findings[0].reproducer
     assert "isolated" not in verdict.findings[0].reproducer

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from batching_conformance import run_batcher
-from batching_conformance._contracts.timed import races
+from batching_conformance._contracts.timed.cases import races
 from batching_conformance._contracts.timed.contract import ON_THREADS
 from batching_conformance._core.sampling import Sampler
 from corpus.threaded_batchers import faulty_races as faulty
@@ -97,7 +97,7 @@ def test_a_hold_whose_line_has_moved_still_finds_the_race():
 
 def test_a_deadlock_shows_where_each_thread_waits():
     adapter = faulty.TakesLocksInBothOrders
-    waiting = play(adapter, first_failure(adapter, "quick")[0]).waiting_threads
+    waiting = play(adapter, first_failure(adapter, "quick")[0]).clock.waiting_threads
     assert [line.partition(" waits at ")[0] for line in waiting[:2]] == ["thread work", "caller b"]
     assert all("faulty_races.py:" in line for line in waiting[:2])
 
@@ -108,4 +108,6 @@ def test_the_claim_says_whether_every_pre_emption_was_tried():
         held = sum(bool(scenario.holds) for scenario in races.schedules(sampler))
     assert races.claim(sampler).startswith(f"every single pre-emption ({held:,}) in 27 scenarios")
     fewer = replace(sampler, counts=sampler.counts | Counter({"found 1": held + 1}))
-    assert races.claim(fewer).startswith(f"{held:,} of the {held + 1:,} single pre-emptions")
+    assert races.claim(fewer).startswith(
+        f"all the single pre-emptions that were tried (a sample of {held:,} from {held + 1:,})"
+    )

@@ -6,8 +6,8 @@ import pytest
 
 from helpers import ROOT
 
-TARGET = "corpus.async_batchers.faulty_handlers:TellsOnlyFirstCaller"
-ITEM = f"batching-async::{TARGET}::handler-error"
+TARGET = "corpus.async_batchers.faulty_backlog:WaitStartsWhenWorkerReturns"
+ITEM = f"batching-async::{TARGET}::backlog"
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
 
 
@@ -16,20 +16,20 @@ def test_advice_is_one_line_and_changes_neither_the_verdict_nor_the_status(proje
     files = "--batching-report=report.md", "--junitxml=junit.xml"
     run = project.gate(f"--batching-async={TARGET}", *files, env=CORPUS)
     assert (run.status, run.only["verdict"], run.only["failures"]) == (0, "conforms", [])
-    assert run.only["advice"] == ["handler-error"]
-    assert run.only["checks"]["handler-error"] == "advice"
-    what = run.only["advice_details"]["handler-error"]
-    line = f"advice: {what}; enforce with --batching-require=handler-error"
+    assert run.only["advice"] == ["backlog"]
+    assert run.only["checks"]["backlog"] == "advice"
+    what = run.only["advice_details"]["backlog"]
+    line = f"advice: {what}; enforce with --batching-require=backlog"
     assert f"  {line}" in run.output.splitlines()
     assert line in (project.path / "report.md").read_text("utf-8")
     junit = ElementTree.parse(project.path / "junit.xml")
-    assert what in junit.find(".//testcase[@name='handler-error']/skipped").attrib["message"]
+    assert what in junit.find(".//testcase[@name='backlog']/skipped").attrib["message"]
 
 
 def test_a_required_rule_is_a_finding_like_any_other_and_replays(project):
-    project.ini(batching_require=[f"{TARGET}::handler-error"])
+    project.ini(batching_require=[f"{TARGET}::backlog"])
     run = project.gate(ITEM, "--batching-report=saved.json", env=CORPUS)
-    assert (run.status, run.only["broken_rules"], run.only["advice"]) == (1, ["handler-error"], [])
+    assert (run.status, run.only["broken_rules"], run.only["advice"]) == (1, ["backlog"], [])
     assert run.only["failures"][0]["reproducer"] in run.output
 
     (project.path / "pytest.ini").unlink()
@@ -39,6 +39,6 @@ def test_a_required_rule_is_a_finding_like_any_other_and_replays(project):
 
 @pytest.mark.parametrize(("flags", "status"), [([], 0), (["--batching-require=all"], 1)])
 def test_addopts_may_leave_out_an_optional_rule_unless_it_is_required(project, flags, status):
-    project.ini(addopts="-k 'not handler-error'")
+    project.ini(addopts="-k 'not backlog-merge'")
     first = f"batching-async::{TARGET}::exactly-once"
-    assert project.gate(first, ITEM, *flags, env=CORPUS).status == status
+    assert project.gate(first, f"{ITEM}-merge", *flags, env=CORPUS).status == status

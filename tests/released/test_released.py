@@ -52,6 +52,15 @@ def test_a_client_of_the_first_release_passes(project):
     assert run.status == 0, run.output
 
 
+def has_all_of(new, old):
+    """Whether two JSON values are equal, but for keys that were added."""
+    if isinstance(old, dict):
+        return all(key in new and has_all_of(new[key], old[key]) for key in old)
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(has_all_of, new, old))
+    return new == old
+
+
 def test_a_report_of_the_first_release_replays_whole(project):
     report = in_todays_corpus(json.dumps(REPORT))
     project.write("saved.json", report.replace("python corpus/serve.py", SERVE))
@@ -62,7 +71,7 @@ def test_a_report_of_the_first_release_replays_whole(project):
         saved = {failure["rule"]: failure for failure in before["failures"]}
         for failure in after["failures"]:
             assert failure.keys() >= saved[failure["rule"]].keys()
-            assert failure["cases"] == saved[failure["rule"]]["cases"]
+            assert has_all_of(failure["cases"], saved[failure["rule"]]["cases"])
 
 
 def test_the_cases_of_the_first_release_pass_on_the_references(project):

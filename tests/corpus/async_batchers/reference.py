@@ -2,8 +2,10 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import partial
+from operator import attrgetter
 
-from batching_conformance import Rejected
+from batching_conformance import Rejected, declare
 from batching_reference import AsyncBatcher, Overloaded
 
 
@@ -47,3 +49,21 @@ two_at_a_time = _with(max_concurrency=2)
 bounded = _with(is_bounded=True)
 on_threads = _with(is_blocking=True)
 all_options = _with(max_concurrency=1, is_bounded=True, is_blocking=True)
+
+
+@declare(weights="sum", keys=True)
+@asynccontextmanager
+async def budget_and_keys(max_batch_size, max_wait_ms, emit, max_batch_weight, **options):
+    async with AsyncBatcher(
+        emit,
+        max_batch_size,
+        max_wait_ms,
+        max_batch_weight=max_batch_weight,
+        weight=attrgetter("weight"),
+        key=attrgetter("key"),
+        **options,
+    ) as batcher:
+        yield batcher.submit
+
+
+budget_and_keys_one_at_a_time = partial(budget_and_keys, max_concurrency=1)

@@ -1,32 +1,66 @@
-"""A case for a timer-driven batcher, and the record of its run. All times are in milliseconds."""
+"""A case for a timer-driven batcher. All times are in milliseconds."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
-from batching_conformance._core.abort import Abort
+from batching_conformance._core.abort import Unusable
+from batching_conformance._declaration import MOST_TOLERANCE_MS, TOLERANCE_MS, Declaration
+from batching_conformance._text import plain_ids
 from batching_conformance._virtual.holds import Hold
 
-TOLERANCE_MS = 0.01
+PLAIN_KEY = "k1"
 MOST_LAG_TURNS = 1000
 ORDER_OF_EVENTS = (
     "there must be arrivals, in order, from 0 on, "
     "and each cancellation must come after its arrival and before leave_at"
 )
 
-# What goes wrong in a call of the handler.
-Failure = Literal["raises", "too few", "too many"]
-FAILURES: tuple[Failure, ...] = ("raises", "too few", "too many")
+# What a handler may raise besides an error of the kit's own: those that batchers catch for their
+# own ends. StopIteration and CancelledError are missing, since Python's futures mishandle them.
+ERRORS = (
+    "TimeoutError",
+    "queue.Empty",
+    "asyncio.QueueEmpty",
+    "queue.Full",
+    "asyncio.QueueFull",
+    "asyncio.InvalidStateError",
+    "concurrent.futures.InvalidStateError",
+    "RuntimeError",
+    "ValueError",
+    "TypeError",
+    "KeyError",
+    "IndexError",
+    "AttributeError",
+    "AssertionError",
+    "ConnectionError",
+)
+MISCOUNTS = ("too few", "too many")
+# What can go wrong in a call of the handler.
+FAILURES = ("raises", *MISCOUNTS, *(f"raises {error}" for error in ERRORS))
 
 
 class Request(NamedTuple):
     at: float
     id: str
     cancel_at: float | None = None
+    weight: int = 1
+    key: str = PLAIN_KEY
+
+
+class Failure(NamedTuple):
+    """A call of the handler that goes wrong. Calls count from 0."""
+
+    call: int
+    how: str = "raises"
 
 
 class Scenario(NamedTuple):
-    """A case: requests to one batcher, how its handler behaves, and when it is closed."""
+    """A case: requests to one batcher, how its handler behaves, and when it is closed.
+
+    A new field also needs a row in fields.py, from which reports and pasted tests follow.
+    """
 
     size: int
     wait: float
@@ -38,118 +72,63 @@ class Scenario(NamedTuple):
     # Turns of the loop before each event, which let it fall inside a flush. On threads, any
     # number above 0 lets the batcher's threads go first.
     lag_turns: int = 0
-    # The calls of the handler that go wrong, by their number from 0.
-    failures: tuple[tuple[int, Failure], ...] = ()
+    failures: tuple[Failure, ...] = ()
     # Where threads are pre-empted.
     holds: tuple[Hold, ...] = ()
+    # The most that a batch may weigh. If None, the batcher gets a budget that is out of reach.
+    budget: int | None = None
+    # A Python literal that the handler gives for every item, in place of a result of its own.
+    result: str | None = None
+    # When the wall clock is stepped, and by how much.
+    clock_step: tuple[float, float] | None = None
+    # The user's. The declaration has one too, and the larger counts.
     tolerance_ms: float = TOLERANCE_MS
+
+    # These two are not saved: a replay goes by what the adapter declares then.
+    design: Declaration = Declaration()
     # Whether the run is to list the points for one more hold.
     lists_points: bool = False
 
     def handling_time(self, call: int) -> float:
         return self.handler_ms[call % len(self.handler_ms)] if self.handler_ms else 0
 
+    def is_oversized(self, request: Request) -> bool:
+        return self.budget is not None and request.weight > self.budget
+
     @property
     def closing_time(self) -> float:
         return math.inf if self.leave_at is None else self.leave_at
 
     @property
+    def tolerance(self) -> float:
+        return max(self.tolerance_ms, self.design.tolerance_ms, TOLERANCE_MS)
+
+    @property
     def has_cancellations(self) -> bool:
         return any(request.cancel_at is not None for request in self.requests)
 
-
-class Emission(NamedTuple):
-    """One call of the handler. A member is a request's index, or describes an unknown item."""
-
-    at: float
-    members: tuple[int | str, ...]
-    # When the handler was to end, and when it was cancelled instead, if it was.
-    until: float = 0
-    cancelled_at: float | None = None
-    failure: Failure | None = None
-
     @property
-    def requests(self) -> list[int]:
-        return [member for member in self.members if isinstance(member, int)]
+    def has_several_keys(self) -> bool:
+        first = self.requests[0].key
+        return any(request.key != first for request in self.requests)
 
 
-FateKind = Literal[
-    "own result",
-    "another's result",
-    "wrong result",
-    "no result",
-    "error",
-    "rejected",
-    "gave up",
-    "hangs",
-    "not sent",
-]
-
-
-class Fate(NamedTuple):
-    """What became of a caller, and when. ``detail`` describes a wrong result or an error."""
-
-    kind: FateKind = "not sent"
-    at: float = math.inf
-    detail: str = ""
-    # Later than planned if the batcher blocked the caller's event loop.
-    sent_at: float = math.inf
-    # The first request of its instant whose submit was still under way. Their order is free.
-    overlaps_from: int | None = None
-    # When its submit returned, on a thread.
-    returned_at: float = 0
-
-
-class Run(NamedTuple):
-    """All that a driver saw."""
-
-    emissions: list[Emission]
-    fates: list[Fate]
-    left_at: float
-    # The adapter failed or got stuck, while ``leaving`` or before.
-    abort: Abort | None = None
-    leaving: bool = False
-    # It raised `Unsupported`; or it is a context manager of the other kind.
-    refused: bool = False
-    is_other_kind: bool = False
-    # An error in one of the batcher's own tasks or threads. It may explain a failure.
-    side_error: Abort | None = None
-    # Repeated IDs came back as copies, and a cancellation makes it unclear which is which.
-    ambiguous: bool = False
-    emits_on_threads: bool = False
-    callers_are_threads: bool = False
-    can_cancel: bool = True
-    # Noise in the times, on the real clock.
-    noise_ms: float = 0
-
-    # The rest is from virtual time.
-    was_nudged: bool = False
-    # From here on the clock jumped over the batcher's timers, so lateness may be invented.
-    blind_from: float = math.inf
-    # Something that virtual time cannot follow, and whether the run surely depended on it.
-    outside: str | None = None
-    is_surely_outside: bool = False
-    # Whether it has threads or locks that outlive a case, and so must be imported in virtual time.
-    needs_isolation: bool = False
-    # Where each thread waited, if callers or the closing were stuck.
-    waiting_threads: tuple[str, ...] = ()
-    # The holds that took place, in words, and the points for one more.
-    held: tuple[str, ...] = ()
-    points: tuple[Hold, ...] = ()
+def arriving(times: Iterable[float]) -> tuple[Request, ...]:
+    return tuple(map(Request, times, plain_ids()))
 
 
 class Event(NamedTuple):
     """A request as the rules' situations see it."""
 
     request: Request
+    scenario: Scenario
     is_repeat: bool
-    comes_after_closing: bool
 
 
 def events(scenario: Scenario) -> Iterator[Event]:
     seen = set()
     for request in scenario.requests:
-        yield Event(request, request.id in seen, request.at >= scenario.closing_time)
+        yield Event(request, scenario, request.id in seen)
         seen.add(request.id)
 
 
@@ -159,20 +138,57 @@ def drop_events(scenario: Scenario, is_unwanted: Callable[[Event], bool]) -> Sce
 
 
 def with_tolerance(scenario: Scenario, tolerance_ms: float) -> Scenario:
-    """Never less than the default, which virtual time itself needs."""
-    return scenario._replace(tolerance_ms=max(tolerance_ms, TOLERANCE_MS))
+    if tolerance_ms > MOST_TOLERANCE_MS:
+        raise Unusable(f"a batcher's tolerance can be at most {MOST_TOLERANCE_MS:,} ms")
+    return _slowed_for_tolerance(scenario._replace(tolerance_ms=max(tolerance_ms, TOLERANCE_MS)))
 
 
-def weigh(scenario: Scenario) -> int:
+def with_design(scenario: Scenario, design: Declaration) -> Scenario:
+    if scenario.design != design:
+        scenario = scenario._replace(design=design)
+    return _slowed_for_tolerance(scenario)
+
+
+def _slowed_for_tolerance(scenario: Scenario) -> Scenario:
+    """Timing would hardly be judged if the wait were not much longer than the tolerance."""
+    least = 10 * scenario.tolerance
+    if not 0 < scenario.wait < least:
+        return scenario
+    factor = math.ceil(least / scenario.wait)
+    return scaled(scenario, lambda ms: ms * factor)
+
+
+def scaled(scenario: Scenario, convert: Callable[[float], float]) -> Scenario:
+    """The scenario with each of its moments and durations converted."""
+    handler_ms = tuple(map(convert, scenario.handler_ms))
+    return retimed(scenario, convert)._replace(wait=convert(scenario.wait), handler_ms=handler_ms)
+
+
+def retimed(scenario: Scenario, convert: Callable[[float], float]) -> Scenario:
+    """The scenario with each of its moments converted."""
+    requests = tuple(
+        request._replace(
+            at=convert(request.at), cancel_at=request.cancel_at and convert(request.cancel_at)
+        )
+        for request in scenario.requests
+    )
+    step = scenario.clock_step
+    return scenario._replace(
+        requests=requests,
+        leave_at=scenario.leave_at and convert(scenario.leave_at),
+        clock_step=step and (convert(step[0]), step[1]),
+    )
+
+
+def work(scenario: Scenario) -> int:
     return len(scenario.requests)
 
 
 def is_well_formed(scenario: Scenario) -> bool:
-    arrivals = [request.at for request in scenario.requests]
-    end = scenario.closing_time
+    requests, end = scenario.requests, scenario.closing_time
     return (
-        bool(arrivals)
-        and arrivals == sorted(arrivals)
-        and min(arrivals[0], end) >= 0
-        and all(r.cancel_at is None or r.at < r.cancel_at < end for r in scenario.requests)
+        bool(requests)
+        and min(requests[0].at, end) >= 0
+        and all(earlier.at <= later.at for earlier, later in pairwise(requests))
+        and all(r.cancel_at is None or r.at < r.cancel_at < end for r in requests)
     )

@@ -4,46 +4,53 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
-from batching_conformance._contracts.timed import case, generate, races, simplify, storage, sweeps
+from batching_conformance._contracts.timed import case, fields, simplify
+from batching_conformance._contracts.timed.cases import generate, races, sweeps
 from batching_conformance._contracts.timed.drivers import on_asyncio, on_threads
 from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.probe import probe
 from batching_conformance._contracts.timed.render import explain
-from batching_conformance._contracts.timed.rules import RULES
+from batching_conformance._contracts.timed.rules import RULE, RULES
 from batching_conformance._contracts.timed.script import script
+from batching_conformance._contracts.timed.suggest import suggest
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
 
+_SEARCHES = [
+    Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
+    Check("differential", all_of(generate.mixed_scenarios, drawn_by_hypothesis)),
+    Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds")),
+]
+# The rules from here on are each about something unusual, under which their timing counts.
+_PLAIN_RULES = RULES[: RULES.index(RULE["no-dedupe"])]
+
 ON_ASYNCIO = Contract(
     rules=RULES,
-    searches=[
-        Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
-        Check("differential", all_of(generate.mixed_scenarios, drawn_by_hypothesis)),
-    ],
+    searches=_SEARCHES,
     strategy=f"{__package__}.strategies:cases",
     events=case.events,
     drop_events=case.drop_events,
     with_tolerance=case.with_tolerance,
+    with_design=case.with_design,
+    stand_ins=races.stand_ins,
     driver=on_asyncio.DRIVER,
     judge=judge,
     probe=partial(probe, threaded=False),
-    work=case.weigh,
+    work=case.work,
     unit="request",
     unit_cost=30,
+    is_well_formed=case.is_well_formed,
     simplify=simplify.simplify,
     complexity=simplify.complexity,
     explain=explain,
+    suggest=partial(suggest, [*_PLAIN_RULES, *_SEARCHES]),
     script=partial(script, threaded=False),
-    to_json=storage.to_json,
-    from_json=storage.from_json,
+    to_json=fields.to_json,
+    from_json=fields.from_json,
 )
 
 ON_THREADS = replace(
     ON_ASYNCIO,
-    searches=[
-        *ON_ASYNCIO.searches,
-        Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds")),
-    ],
     driver=on_threads.DRIVER,
     probe=partial(probe, threaded=True),
     script=partial(script, threaded=True),

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from batching_conformance._contracts.timed.case import Emission, Scenario
+from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.run import Emission
 from batching_reference import BatchScheduler, FakeClock
 
 

@@ -1,27 +1,45 @@
 """Playing a trace of one's own on a batcher."""
 
 import contextlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from batching_conformance._adapter import Unsupported
-from batching_conformance._contracts.timed.arguments import as_scenario
-from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
+from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.cases.races import stand_ins
 from batching_conformance._contracts.timed.contract import ON_ASYNCIO
 from batching_conformance._contracts.timed.drivers.player import Player
-from batching_conformance._contracts.timed.history import Mismatch
+from batching_conformance._contracts.timed.fields import from_arguments
 from batching_conformance._contracts.timed.judge import judge
-from batching_conformance._contracts.timed.probe import BOTH_WAYS, answers_nobody
+from batching_conformance._contracts.timed.mismatch import Mismatch
+from batching_conformance._contracts.timed.plainer import WITHOUT
+from batching_conformance._contracts.timed.probe import design_shown_by, first_run
 from batching_conformance._contracts.timed.render import timeline
-from batching_conformance._contracts.timed.rules import RULES, rule_shown_by
-from batching_conformance._core import validation
+from batching_conformance._contracts.timed.rules import RULE, RULES, rule_shown_by
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Unusable
-from batching_conformance._text import describe
+from batching_conformance._core.rules import Aspect, Part, Rule
+from batching_conformance._core.validation import require as require_that
+from batching_conformance._declaration import TOLERANCE_MS, declaration_of
+from batching_conformance._text import describe, suggestion
 
-_OPTIONAL = [rule.id for rule in RULES if rule.is_optional]
-_MOST_SCHEDULES = 10_000
 _TRY_ISOLATED = "\nFor a batcher whose instances share a thread or a lock, pass isolated=True."
+
+
+class Violation(str):
+    """A rule's id, a colon and one sentence."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, rule: str, sentence: str) -> Self:
+        return cls(f"{rule}: {sentence}")
+
+    @property
+    def rule(self) -> str:
+        return self.partition(":")[0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,14 +48,16 @@ class BatcherRun:
 
     #: When each batch left, in milliseconds to three decimals, and its IDs.
     batches: list[tuple[float, list[str]]]
-    #: Each is a rule's id, a colon, and one sentence.
-    violations: list[str]
+    #: Each is a string: a rule's id, a colon, and one sentence. Its ``rule`` is that id.
+    violations: list[Violation]
     timeline: str
     #: For each request: "own result", "another's result", "wrong result", "no result", "error",
     #: "rejected", "gave up", "hangs" or "not sent".
     outcomes: list[str] = field(default_factory=list)
-    #: Like the violations, for the optional rules that were not required.
-    advice: list[str] = field(default_factory=list)
+    #: Like the violations, for the rules that are only advice and were not required.
+    advice: list[Violation] = field(default_factory=list)
+    #: For each request, when its caller had that outcome. None if it hangs or was not sent.
+    answered_at: list[float | None] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return "\n".join([*self.violations, self.timeline])
@@ -50,12 +70,18 @@ def run_batcher(
     arrivals: Sequence[float],
     *,
     ids: Sequence[str] | None = None,
+    weights: Sequence[int] | None = None,
+    keys: Sequence[str] | None = None,
+    max_batch_weight: int | None = None,
     cancel: Mapping[int, float] | None = None,
     handler_ms: Sequence[float] = (),
     fail: Mapping[int, str] | None = None,
+    result: str | None = None,
     leave_at: float | None = None,
+    clock_step: tuple[float, float] | None = None,
     lag_turns: int = 0,
     holds: Sequence[Sequence[Any]] = (),
+    accept: Collection[str] = (),
     require: Collection[str] = (),
     tolerance_ms: float = TOLERANCE_MS,
     threaded: bool | None = None,
@@ -64,92 +90,157 @@ def run_batcher(
 ) -> BatcherRun:
     """Submit a request at each of ``arrivals``, in virtual time, and judge what comes out.
 
-    The adapter is of either kind; ``threaded`` says which, if it could be both. Times are
-    milliseconds from when it yields. ``ids`` default to a, b, c and so on. ``cancel`` maps a
-    request's index to when its caller gives up. The handler's calls take turns at the durations in
-    ``handler_ms``, and ``fail`` maps a call's index to "raises", "too few" or "too many". The
-    context is left at ``leave_at``, or else when all is done.
+    The adapter is of either kind, and is held to what it declares; ``threaded`` says which kind,
+    if it could be both. Times are milliseconds from when it yields.
 
-    ``lag_turns`` and ``holds`` stage a race, as a finding gives them. If the holds show nothing,
-    as when their lines have moved, the other places to hold a thread are tried too.
+    ``ids`` default to a, b, c and so on. ``weights``, ``max_batch_weight`` and ``keys`` are for an
+    adapter that declares them. ``cancel`` maps a request's index to when its caller gives up.
 
-    ``require`` names optional rules to count as violations; those that ``fail`` or a request after
-    ``leave_at`` asks about always are. ``real_time`` uses the real clock, slowed until the wait is
-    at least 400 ms. ``isolated`` imports the adapter anew in a worker process, for a batcher that
-    depends on a thread which all its instances share.
+    The handler's calls take turns at the durations in ``handler_ms``. ``fail`` maps a call's index
+    to "raises", "raises TimeoutError", "too few" or "too many". With ``result``, the source of a
+    literal such as "0", the handler gives that for every item.
+
+    The context is left at ``leave_at``, or else when all is done. ``clock_step`` is a time, and
+    how many milliseconds the wall clock then steps. ``lag_turns`` and ``holds`` stage a race, as a
+    finding gives them. If the holds show nothing, as when their lines have moved, the other places
+    to hold a thread are tried too.
+
+    ``accept`` names known failures, which are left out of the violations. ``require`` names advice
+    to count among them; what goes wrong with a request after ``leave_at``, or with ``clock_step``,
+    always counts. ``real_time`` uses the real clock, slowed until the wait is at least 400 ms.
+    ``isolated`` imports the adapter anew in a worker process, for a batcher that depends on a
+    thread which all its instances share.
 
     Raises `Unsupported` for a run that cannot be judged, as when the adapter refuses these limits.
     """
-    scenario = as_scenario(
-        *(max_batch_size, max_wait_ms, arrivals, ids, cancel, handler_ms, leave_at, lag_turns),
-        *(fail, holds, tolerance_ms),
-    )
-    validation.require(not isinstance(require, str), "require is a list of rules")
-    for rule in require:
-        optional = ", ".join(_OPTIONAL)
-        validation.require(rule in _OPTIONAL, f"{describe(rule)} is not one of {optional}")
-    validation.require(not (real_time and holds), "a thread can be held only in virtual time")
+    scenario = from_arguments(locals())._replace(design=declaration_of(adapter))
+    _require_what_it_uses(scenario, real_time)
+    accepted, required = _rules("accept", accept), _rules("require", require)
+    for rule in accepted:
+        require_that(rule.can_be_accepted, f"accept: {rule.id} cannot be a known failure")
     try:
-        with contextlib.closing(
-            Player(adapter, threaded, real_time, isolated and not real_time)
-        ) as player:
-            result = _judged(scenario, player.play, require)
-            if scenario.holds and not result.violations:
-                return _with_another_hold(scenario, player.play, require) or result
-            return result
+        player = Player(adapter, threaded, real_time, isolated and not real_time)
+        with contextlib.closing(player):
+            referee = _Referee(player, accepted, required)
+            judged = referee.judged(scenario)
+            if judged.violations or not scenario.holds:
+                return judged
+            others = map(referee.judged, stand_ins(scenario, player.play))
+            return next((other for other in others if other.violations), judged)
     except Unusable as error:
         raise Unsupported(f"{error}{'' if isolated else _TRY_ISOLATED}") from None
 
 
-def _with_another_hold(
-    scenario: Scenario, play: Callable[[Scenario], Run], required: Collection[str]
-) -> BatcherRun | None:
-    """A hold names a line, so an edit that merely moves the line must not make a test pass."""
-    schedules = [scenario._replace(holds=())]
-    for _ in range(min(len(scenario.holds), 2)):
-        longer = []
-        for schedule in schedules:
-            for point in play(schedule._replace(lists_points=True)).points:
-                longer.append(schedule._replace(holds=(*schedule.holds, point)))
-        schedules = longer[:_MOST_SCHEDULES]
-        for schedule in schedules:
-            if (result := _judged(schedule, play, required)).violations:
-                return result
-    return None
+def _require_what_it_uses(scenario: Scenario, real_time: bool) -> None:
+    is_weighed = scenario.budget is not None or any(r.weight != 1 for r in scenario.requests)
+    if is_weighed and not scenario.design.weights:
+        raise ValueError('weights and max_batch_weight need an adapter with declare(weights="sum")')
+    if scenario.has_several_keys and not scenario.design.keys:
+        raise ValueError("keys need an adapter with declare(keys=True)")
+    if real_time and scenario.holds:
+        raise ValueError("holds: a thread can be held only in virtual time")
+    if real_time and scenario.clock_step:
+        raise ValueError("clock_step: the wall clock can be stepped only in virtual time")
 
 
-def _judged(
-    scenario: Scenario, play: Callable[[Scenario], Run], required: Collection[str]
-) -> BatcherRun:
-    run = play(scenario)
-    if run.refused and run.abort is not None:
-        raise Unsupported(f"the adapter {run.abort.what}")
-    if run.ambiguous:
-        raise Unsupported("the batcher copies IDs, so a cancelled one cannot be told from its twin")
-    mismatches = list(judge(scenario, run))
-    about_answers = [one for one in mismatches if rule_shown_by(one).id == "own-result"]
-    if about_answers and answers_nobody(run) and answers_nobody(play(BOTH_WAYS)):
-        mismatches = [one for one in mismatches if one not in about_answers]
-    violations, advice = list[str](), list[str]()
-    for mismatch in mismatches:
-        rule = rule_shown_by(mismatch)
-        is_advice = rule.is_optional and rule.id not in required
-        (advice if is_advice else violations).append(_line(scenario, mismatch))
-    batches = [
-        (
-            round(one.at, 3),
-            [scenario.requests[m].id if isinstance(m, int) else m for m in one.members],
+def _rules(argument: str, ids: Collection[str]) -> list[Rule[Scenario]]:
+    require_that(not isinstance(ids, str), f"{argument} is a list of rules")
+    for rule in ids:
+        hint = suggestion(str(rule), list(RULE))
+        require_that(rule in RULE, f"{argument}: {describe(rule)} is not a rule. {hint}".strip())
+    return [RULE[rule] for rule in ids]
+
+
+class _Referee:
+    """Plays a scenario, and names what goes wrong in it as the gate would."""
+
+    def __init__(
+        self, player: Player, accepted: list[Rule[Scenario]], required: list[Rule[Scenario]]
+    ) -> None:
+        self._player, self._accepted, self._required = player, accepted, required
+        self._accepted_parts = _with_dependents([part for rule in accepted for part in rule.parts])
+
+    def judged(self, scenario: Scenario) -> BatcherRun:
+        run = self._player.play(scenario)
+        if run.traits.refuses_limits and run.abort is not None:
+            raise Unsupported(f"the adapter {run.abort.what}")
+        if run.traits.blurs_repeated_ids:
+            raise Unsupported(
+                "the batcher copies IDs, so a cancelled one cannot be told from its twin"
+            )
+        mismatches = list(judge(scenario, run))
+        if self._may_answer_nobody(scenario, run, mismatches):
+            first = first_run(self._player.play)
+            if isinstance(first, Run):
+                scenario = scenario._replace(design=design_shown_by(first))
+                mismatches = list(judge(scenario, run))
+        violations, advice = list[Violation](), list[Violation]()
+        for mismatch, rule in self._named(scenario, mismatches):
+            is_advice = rule_shown_by(mismatch).is_optional and rule not in self._required
+            (advice if is_advice else violations).append(Violation.of(rule.id, mismatch.sentence))
+        return BatcherRun(
+            batches=[
+                (round(one.at, 3), [_id(scenario, member) for member in one.members])
+                for one in run.emissions
+            ],
+            violations=violations,
+            timeline="\n".join(timeline(scenario, run)),
+            outcomes=[outcome.kind for outcome in run.outcomes],
+            advice=advice,
+            answered_at=[round(one.at, 3) if one.at < math.inf else None for one in run.outcomes],
         )
-        for one in run.emissions
-    ]
-    outcomes: list[str] = [fate.kind for fate in run.fates]
-    return BatcherRun(batches, violations, "\n".join(timeline(scenario, run)), outcomes, advice)
+
+    def _may_answer_nobody(self, scenario: Scenario, run: Run, mismatches: list[Mismatch]) -> bool:
+        """One trace cannot tell, so this calls for the run by which the gate finds that out."""
+        is_in_question = any(mismatch.kind == "wrong answer" for mismatch in mismatches)
+        gives_none = any(outcome.kind == "no result" for outcome in run.outcomes)
+        return scenario.design.results is None and is_in_question and gives_none
+
+    def _named(
+        self, scenario: Scenario, mismatches: list[Mismatch]
+    ) -> list[tuple[Mismatch, Rule[Scenario]]]:
+        """Each with its rule, less the known failures."""
+        counting = [one for one in mismatches if not self._is_accepted(one)]
+        blame = {one.kind: rule_shown_by(one) for one in counting}
+        needs = self._unusual_needs(scenario, set(blame))
+        named = []
+        for mismatch in counting:
+            rule = rule_shown_by(mismatch)
+            if (need := needs.get(mismatch.kind)) and not rule.is_optional:
+                if self._accepted_parts.intersection(need.situations):
+                    continue
+                rule = max(rule, need, key=RULES.index)
+            named.append((mismatch, rule))
+        return named
+
+    def _is_accepted(self, mismatch: Mismatch) -> bool:
+        aspects = (part for part in self._accepted_parts if isinstance(part, Aspect))
+        return any(aspect.covers(mismatch) for aspect in aspects)
+
+    def _unusual_needs(self, scenario: Scenario, kinds: set[str]) -> dict[str, Rule[Scenario]]:
+        """For each kind of mismatch that goes away without something unusual, the rule of that."""
+        needs: dict[str, Rule[Scenario]] = {}
+        for rule in reversed(RULES):
+            if kinds and rule.id in WITHOUT and ON_ASYNCIO.situations_in(scenario, rule.situations):
+                scenario = WITHOUT[rule.id](scenario)
+                remaining = {one.kind for one in judge(scenario, self._player.play(scenario))}
+                needs |= dict.fromkeys(kinds - remaining, rule)
+                kinds = kinds & remaining
+        return needs
 
 
-def _line(scenario: Scenario, mismatch: Mismatch) -> str:
-    """What goes wrong in the situation of an optional rule counts under that rule."""
-    rule = rule_shown_by(mismatch)
-    for other in () if rule.is_optional else RULES:
-        if other.is_optional and ON_ASYNCIO.situations_in(scenario, other.situations):
-            rule = other
-    return f"{rule.id}: {mismatch.sentence}"
+def _with_dependents(parts: list[Part]) -> set[Part]:
+    """As in the gate, a known failure takes along the parts that build on it."""
+    found = set(parts)
+    while more := {
+        part
+        for rule in RULES
+        for part in rule.parts
+        if part not in found and found.intersection(part.builds_on)
+    }:
+        found |= more
+    return found
+
+
+def _id(scenario: Scenario, member: int | str) -> str:
+    return scenario.requests[member].id if isinstance(member, int) else member

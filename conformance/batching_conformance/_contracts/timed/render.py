@@ -1,17 +1,28 @@
 """A failing scenario in words: arrivals, batches and what each caller got, on one timeline."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from batching_conformance._contracts.timed.case import Emission, Fate, Run, Scenario
-from batching_conformance._contracts.timed.history import ms, names
+from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.ideal import ideal_emissions
+from batching_conformance._contracts.timed.judge.history import History
+from batching_conformance._contracts.timed.judge.timing import Timing
+from batching_conformance._contracts.timed.mismatch import ms, name, names
+from batching_conformance._contracts.timed.policy import Window
+from batching_conformance._contracts.timed.run import CallerOutcome, Emission, Run
 from batching_conformance._core.contract import Counterexample
-from batching_conformance._text import clip, count, fold
+from batching_conformance._text import clip, count, fold, keywords, printable
 from batching_reference._table import table
 
-_FAILS = {"raises": "raises", "too few": "gives a result too few", "too many": "gives one too many"}
+_MISCOUNTS = {"too few": "gives a result too few", "too many": "gives one too many"}
+_OUTCOMES = {
+    "own result": "got its result",
+    "error": "got an error",
+    "rejected": "was rejected",
+    "gave up": "gave up",
+}
 _SHOWN_FAILURES = 3
 _SHOWN_THREADS = 4
 _CLOSING = "closing begins"
@@ -20,10 +31,12 @@ _CLOSING = "closing begins"
 @dataclass
 class _Row:
     event: str = ""
-    expected: Emission | None = None
-    got: Emission | None = None
     # The request that the event submits, if it does.
     request: int | None = None
+    expected: Emission | None = None
+    got: Emission | None = None
+    # When the batch that it got could have left, if that was judged.
+    window: Window | None = None
 
 
 def explain(found: Counterexample[Scenario]) -> tuple[str, list[str]]:
@@ -32,35 +45,47 @@ def explain(found: Counterexample[Scenario]) -> tuple[str, list[str]]:
 
 
 def timeline(scenario: Scenario, run: Run | None) -> list[str]:
-    has_answers = run is not None and any(fate.kind != "no result" for fate in run.fates)
-    cells = [
-        (
-            ms(at),
-            row.event,
-            names(scenario, row.expected.members) if row.expected else "",
-            _emitted(scenario, row.got) if row.got else "",
-            _outcome(run.fates[row.request])
-            if has_answers and run and row.request is not None
-            else "",
-        )
-        for at, rows in sorted(_rows(scenario, run).items())
-        for row in rows
-    ]
-    header = ("ms", "event", "expected", "got", "its caller" if has_answers else "")
+    """Beside the batches stand the only right ones, or else when each could have left."""
+    has_answers = run is not None and any(one.kind != "no result" for one in run.outcomes)
+    titles = ("expected", "got") if _has_one_right_answer(scenario) else ("batch", "could leave")
+    cells = []
+    for at, rows in sorted(_rows(scenario, run).items()):
+        for row in rows:
+            got = _emitted(scenario, row.got) if row.got else ""
+            if _has_one_right_answer(scenario):
+                batches = names(scenario, row.expected.members) if row.expected else "", got
+            else:
+                batches = got, _window(row.window) if row.got else ""
+            outcome = ""
+            if has_answers and run and row.request is not None:
+                outcome = _outcome(run.outcomes[row.request])
+            cells.append((ms(at), printable(row.event), *map(printable, batches), outcome))
+    header = ("ms", "event", *titles, "its caller" if has_answers else "")
     return [*_heading(scenario), *table([header, *fold(cells, "row")]), *_remarks(scenario, run)]
 
 
+def _has_one_right_answer(scenario: Scenario) -> bool:
+    is_specified = scenario.design.timer == "oldest" and not scenario.design.full_batch_waits
+    return is_specified and scenario.budget is None and not scenario.has_several_keys
+
+
 def _heading(scenario: Scenario) -> Iterator[str]:
-    heading = f"max_batch_size={scenario.size}, max_wait_ms={scenario.wait!r}"
+    limits = f"max_batch_size={scenario.size}, max_wait_ms={scenario.wait!r}"
+    if scenario.budget is not None:
+        limits += f", max_batch_weight={scenario.budget}"
     if scenario.handler_ms:
-        heading += f"; the handler takes {', then '.join(map(ms, scenario.handler_ms))} ms"
-    yield heading
+        limits += f"; the handler takes {', then '.join(map(ms, scenario.handler_ms))} ms"
+    yield limits
+    about_timing = scenario.design._replace(results=None, weights=None, keys=False).keywords
+    if about_timing:
+        yield f"It declares {keywords(about_timing)}."
+    if scenario.result is not None:
+        yield f"The handler gives {scenario.result} for each item."
     if len(scenario.failures) > _SHOWN_FAILURES:
         yield f"The handler fails in {count(len(scenario.failures), 'call')}."
-    else:
-        yield from (
-            f"Call {call + 1} of the handler {_FAILS[how]}." for call, how in scenario.failures
-        )
+        return
+    for call, how in scenario.failures:
+        yield f"Call {call + 1} of the handler {_MISCOUNTS.get(how, how)}."
 
 
 def _remarks(scenario: Scenario, run: Run | None) -> Iterator[str]:
@@ -68,64 +93,106 @@ def _remarks(scenario: Scenario, run: Run | None) -> Iterator[str]:
         yield "Batches may differ after a slow handler, a cancellation or closing."
     if run is None:
         return
-    yield from run.held
-    if run.held:
+    yield from run.clock.held
+    if run.clock.held:
         yield "On real threads, the GIL can hide this race for a long time."
-    elif scenario.lag_turns and run.callers_are_threads:
+    elif scenario.lag_turns and run.traits.callers_are_threads:
         yield "In each instant the batcher's own threads run first, and then the callers."
     elif scenario.lag_turns:
         lag = count(scenario.lag_turns, "turn")
         yield f"Each event lags {lag}. The real clock may hide this race."
-    if run.waiting_threads:
+    if run.clock.waiting_threads:
         yield "When nothing more happened:"
-        yield from (f"    {line}" for line in run.waiting_threads[:_SHOWN_THREADS])
+        yield from (f"    {line}" for line in run.clock.waiting_threads[:_SHOWN_THREADS])
     if run.side_error is not None:
         yield f"In the background, the batcher {run.side_error.what}"
         yield from run.side_error.where.splitlines()[-1:]
 
 
 def _rows(scenario: Scenario, run: Run | None) -> dict[float, list[_Row]]:
+    """The rows of each instant."""
     instants: dict[float, list[_Row]] = defaultdict(list)
-    emissions = run.emissions if run else []
-    for index, request in enumerate(scenario.requests):
-        instants[round(request.at, 3)].append(_Row(f"submit({request.id})", request=index))
-        if request.cancel_at is not None:
-            instants[round(request.cancel_at, 3)].append(_Row(f"{request.id} gives up"))
-    if scenario.leave_at is not None:
-        instants[round(scenario.leave_at, 3)].append(_Row(_CLOSING))
-    elif run and emissions and emissions[-1].at >= run.left_at:
-        instants[round(run.left_at, 3)].append(_Row(_CLOSING))
-    rejected = [n for n, fate in enumerate(run.fates if run else []) if fate.kind == "rejected"]
-    for emission in ideal_emissions(scenario, rejected):
-        _row_for(emission, instants[round(emission.at, 3)], "expected").expected = emission
-    for emission in emissions:
-        _row_for(emission, instants[round(emission.at, 3)], "got").got = emission
+    for at, row in _events(scenario, run):
+        instants[round(at, 3)].append(row)
+    if _has_one_right_answer(scenario):
+        outcomes = run.outcomes if run else []
+        rejected = {n for n, outcome in enumerate(outcomes) if outcome.kind == "rejected"}
+        for emission in ideal_emissions(scenario, rejected):
+            _row_for_expected(emission, instants[round(emission.at, 3)]).expected = emission
+    if run is not None and run.emissions:
+        history = History(scenario, run)
+        windows = Timing(history).windows
+        for batch, emission in enumerate(history.emissions):
+            row = _row_for_got(emission, instants[round(emission.at, 3)])
+            row.got, row.window = emission, windows.get(batch)
     return instants
 
 
-def _row_for(emission: Emission, rows: list[_Row], column: str) -> _Row:
-    """Beside the expected batch that has its oldest request, or else beside what set it off."""
-    free = [row for row in rows if getattr(row, column) is None]
+def _events(scenario: Scenario, run: Run | None) -> Iterator[tuple[float, _Row]]:
+    shows_keys = scenario.has_several_keys
+    for index, request in enumerate(scenario.requests):
+        arguments = [name(scenario, index)]
+        if scenario.budget is not None:
+            arguments.append(f"weight={request.weight}")
+        if shows_keys:
+            arguments.append(f"key={request.key}")
+        yield request.at, _Row(f"submit({', '.join(arguments)})", request=index)
+        if request.cancel_at is not None:
+            yield request.cancel_at, _Row(f"{arguments[0]} gives up")
+    if scenario.clock_step is not None:
+        at, step = scenario.clock_step
+        yield at, _Row(f"wall clock {step:+} ms")
+    if scenario.leave_at is not None:
+        yield scenario.leave_at, _Row(_CLOSING)
+    elif run and run.emissions and run.emissions[-1].at >= run.left_at:
+        yield run.left_at, _Row(_CLOSING)
+
+
+def _row_for_expected(emission: Emission, rows: list[_Row]) -> _Row:
+    if row := _what_set_it_off(emission, rows):
+        return row
+    # The ideal batcher meets a deadline before it takes the arrivals of that instant.
+    rows.insert(0, _Row())
+    return rows[0]
+
+
+def _row_for_got(emission: Emission, rows: list[_Row]) -> _Row:
+    """Beside its expected twin. But never above an earlier batch, or a wrong order would hide."""
+    taken = [place for place, row in enumerate(rows) if row.got]
+    free = rows[taken[-1] + 1 :] if taken else rows
     for request in emission.requests:
         for row in free:
             if row.expected and request in row.expected.members:
                 return row
-    beside = [row for row in free if not row.expected and row.request in emission.requests]
-    beside = beside or [row for row in free if not row.expected and row.event == _CLOSING]
-    if beside:
-        return beside[-1]
-    # The ideal batcher meets a deadline before it takes the arrivals of that instant.
-    rows.insert(0 if column == "expected" else len(rows), row := _Row())
-    return row
+    if cause := _what_set_it_off(emission, free):
+        return cause
+    rows.append(_Row())
+    return rows[-1]
+
+
+def _what_set_it_off(emission: Emission, rows: list[_Row]) -> _Row | None:
+    free, members = [row for row in rows if not row.expected], set(emission.members)
+    causes = [row for row in free if row.request in members]
+    causes = causes or [row for row in free if row.event == _CLOSING]
+    return causes[-1] if causes else None
 
 
 def _emitted(scenario: Scenario, emission: Emission) -> str:
     return names(scenario, emission.members) + (" fails" if emission.failure else "")
 
 
-def _outcome(fate: Fate) -> str:
-    if fate.kind in ("hangs", "not sent"):
-        return fate.kind
-    got = {"own result": "got its result", "error": "got an error", "rejected": "was rejected"}
-    words = fate.kind if fate.kind == "gave up" else got.get(fate.kind, f"got {fate.detail}")
-    return f"{clip(words, 24)} at {ms(fate.at)}"
+def _window(window: Window | None) -> str:
+    if window is None:
+        return "(not judged)"
+    if window.not_before == -math.inf:
+        return f"by {ms(window.not_after)}"
+    if window.not_before == window.not_after:
+        return f"at {ms(window.not_after)}"
+    return f"{ms(window.not_before)} to {ms(window.not_after)}"
+
+
+def _outcome(outcome: CallerOutcome) -> str:
+    if outcome.kind in ("hangs", "not sent"):
+        return outcome.kind
+    words = _OUTCOMES.get(outcome.kind, f"got {outcome.detail}")
+    return f"{clip(words, 24)} at {ms(outcome.at)}"

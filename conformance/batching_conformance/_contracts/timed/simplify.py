@@ -1,26 +1,22 @@
-"""Simpler scenarios to try in place of a failing one."""
+"""The shrinker's moves that take a knowledge of scenarios: those that change several things."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from batching_conformance._contracts.timed.case import (
-    Request,
-    Scenario,
-    is_well_formed,
-)
+from batching_conformance._contracts.timed.case import PLAIN_KEY, Scenario, retimed, scaled
+from batching_conformance._contracts.timed.plainer import WITHOUT
 from batching_conformance._core.contract import Counterexample
-from batching_conformance._core.moves import deletions, reductions, replaced
+from batching_conformance._core.moves import deletions, reductions
 from batching_conformance._text import plain_ids
 
 _MOST_TO_POLISH = 8
-
-
-def _without_cancels(scenario: Scenario) -> Scenario:
-    return scenario._replace(requests=tuple(Request(r.at, r.id) for r in scenario.requests))
+_USUAL_WAIT = 10
 
 
 def complexity(scenario: Scenario) -> tuple[Any, ...]:
+    """Scenarios that are easier to read sort first."""
     requests = scenario.requests
     times = [r.at for r in requests] + [r.cancel_at or 0 for r in requests]
     times += [*scenario.handler_ms, scenario.leave_at or 0]
@@ -32,85 +28,95 @@ def complexity(scenario: Scenario) -> tuple[Any, ...]:
         bool(scenario.lag_turns),
         len(scenario.handler_ms),
         len(requests),
-        (scenario.wait != 10, scenario.wait),
+        (scenario.wait != _USUAL_WAIT, scenario.wait),
         (scenario.size == 1, scenario.size),
+        (scenario.budget or 0, sum(request.weight for request in requests)),
         sum(time != int(time) for time in times),
         sum(times),
         scenario.lag_turns,
-        sum(call for call, _ in scenario.failures),
-        tuple((len(request.id), request.id) for request in requests),
+        [(one.call, len(one.how)) for one in scenario.failures],
+        [(len(request.id), request.id) for request in requests],
+        [(len(request.key), request.key) for request in requests],
+        abs(scenario.clock_step[1]) if scenario.clock_step else 0,
     )
 
 
 def simplify(found: Counterexample[Scenario]) -> Iterator[Scenario]:
-    return filter(is_well_formed, _candidates(found.case))
-
-
-def _renamed(scenario: Scenario) -> Scenario:
-    pairs = zip(scenario.requests, plain_ids(), strict=False)
-    return scenario._replace(requests=tuple(request._replace(id=name) for request, name in pairs))
-
-
-def _retimed(scenario: Scenario, convert: Callable[[float], float]) -> Scenario:
-    requests = tuple(
-        Request(convert(r.at), r.id, r.cancel_at and convert(r.cancel_at))
-        for r in scenario.requests
-    )
-    return scenario._replace(
-        requests=requests, leave_at=scenario.leave_at and convert(scenario.leave_at)
-    )
-
-
-def _candidates(scenario: Scenario) -> Iterator[Scenario]:
-    size, requests = scenario.size, scenario.requests
-    yield from (_without_cancels(scenario), _renamed(scenario), scenario._replace(leave_at=None))
-    yield from (scenario._replace(lag_turns=turns) for turns in range(scenario.lag_turns))
-    yield from (scenario._replace(handler_ms=some) for some in ((), *zip(scenario.handler_ms)))
-    yield scenario._replace(holds=())
-    yield from (scenario._replace(holds=fewer) for fewer in deletions(scenario.holds))
+    scenario, size, requests = found.case, found.case.size, found.case.requests
+    if found.mismatch.request is not None:
+        # A long history affords only a few trials, and this one takes away the most.
+        yield scenario._replace(requests=requests[: found.mismatch.request + 1])
+    for without in reversed(WITHOUT.values()):
+        yield without(scenario)
     yield from _fewer_failures(scenario)
     for fewer in deletions(requests):
         yield scenario._replace(requests=fewer)
         # A smaller batch fills with fewer requests.
         yield scenario._replace(requests=fewer, size=max(size - len(requests) + len(fewer), 1))
-    yield from (scenario._replace(size=smaller) for smaller in (*reductions(size, 2), 2))
-    yield from _at_usual_wait(scenario)
+    yield scaled(
+        scenario, lambda ms: round(ms * _USUAL_WAIT / (scenario.wait or _USUAL_WAIT))
+    )._replace(wait=_USUAL_WAIT)
+    yield from _lighter(scenario)
     if len(requests) <= _MOST_TO_POLISH:
-        yield from _polished(scenario)
+        yield from _renamed(scenario)
+        yield from _closer_together(scenario)
 
 
 def _fewer_failures(scenario: Scenario) -> Iterator[Scenario]:
     failures, requests = scenario.failures, scenario.requests
-    yield scenario._replace(failures=())
+    if not failures:
+        return
+    yield scenario._replace(failures=tuple(one._replace(how="raises") for one in failures))
     for count in reductions(len(failures), 1):
         # Each failure needs a request, so they go together.
         spare = len(failures) - count
         yield scenario._replace(failures=failures[:count], requests=requests[:-spare])
-    yield from (scenario._replace(failures=fewer) for fewer in deletions(failures))
-    if failures and failures[0][0]:
-        sooner = scenario._replace(failures=tuple((call - 1, how) for call, how in failures))
-        yield from (sooner._replace(requests=requests[n:]) for n in range(scenario.size + 1))
+    sooner = scenario._replace(failures=tuple(one._replace(call=one.call - 1) for one in failures))
+    for dropped in range(min(scenario.size, _MOST_TO_POLISH) + 1):
+        yield sooner._replace(requests=requests[dropped:])
 
 
-def _at_usual_wait(scenario: Scenario) -> Iterator[Scenario]:
-    def scaled(time: float) -> float:
-        return round(time * 10 / (scenario.wait or 10))
+def _lighter(scenario: Scenario) -> Iterator[Scenario]:
+    """A smaller budget, with weights that stand to it as they did."""
+    budget, requests = scenario.budget, scenario.requests
+    if budget is None:
+        return
+    for smaller in reductions(budget, 1):
+        for rounded in (math.floor, math.ceil):
+            lighter = (r._replace(weight=rounded(r.weight * smaller / budget)) for r in requests)
+            yield scenario._replace(budget=smaller, requests=tuple(lighter))
+    for index, request in enumerate(requests[:_MOST_TO_POLISH]):
+        one_less = (
+            *requests[:index],
+            request._replace(weight=request.weight - 1),
+            *requests[index + 1 :],
+        )
+        yield scenario._replace(budget=budget - 1, requests=one_less)
 
-    handler_ms = tuple(map(scaled, scenario.handler_ms))
-    yield _retimed(scenario, scaled)._replace(wait=10, handler_ms=handler_ms)
 
-
-def _polished(scenario: Scenario) -> Iterator[Scenario]:
+def _renamed(scenario: Scenario) -> Iterator[Scenario]:
+    """IDs in the same order, and keys in the order in which they first come."""
     requests = scenario.requests
-    letters = dict(zip(sorted({request.id for request in requests}), plain_ids(), strict=False))
+    in_order = sorted({request.id for request in requests if request.id})
+    letters = {"": ""} | dict(zip(in_order, plain_ids(), strict=False))
     yield scenario._replace(requests=tuple(r._replace(id=letters[r.id]) for r in requests))
-    for index, request in enumerate(requests):
-        yield scenario._replace(requests=replaced(requests, index, Request(request.at, request.id)))
-    instants = {r.at for r in requests} | {r.cancel_at or 0 for r in requests}
+    keys = list(dict.fromkeys(request.key for request in requests))
+    if keys != [PLAIN_KEY]:
+        numbered = (r._replace(key=f"k{keys.index(r.key) + 1}") for r in requests)
+        yield scenario._replace(requests=tuple(numbered))
+
+
+def _closer_together(scenario: Scenario) -> Iterator[Scenario]:
+    """With one gap shortened: for the instant after it alone, or for all that follows."""
+    instants = {r.at for r in scenario.requests} | {r.cancel_at or 0 for r in scenario.requests}
     previous: float = 0
     for instant in sorted(instants | {scenario.leave_at or 0}):
         for gap in reductions(math.ceil(instant - previous), 0):
             saved = instant - previous - gap
-            yield _retimed(scenario, lambda t: t - saved if t >= instant else t)  # noqa: B023
-            yield _retimed(scenario, lambda t: t - saved if t == instant else t)  # noqa: B023
+            yield retimed(scenario, partial(_moved, first=instant, last=math.inf, by=-saved))
+            yield retimed(scenario, partial(_moved, first=instant, last=instant, by=-saved))
         previous = instant
+
+
+def _moved(at: float, first: float, last: float, by: float) -> float:
+    return round(at + by, 6) if first <= at <= last else at

@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from batching_conformance._contracts.timed.case import Run
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import stack_of
 from batching_conformance._virtual.files import own_line
 from batching_conformance._virtual.patches import existing_locks_wrapped
@@ -44,7 +44,7 @@ def session_for(adapter: Any) -> Iterator[Session]:
 
 def with_shared_threads(run: Run, adapter: Any, session: Session, episode: Episode) -> Run:
     """Add what the run shows of threads that all of a batcher's instances share."""
-    left = {} if run.waiting_threads else episode.left
+    left = {} if run.clock.waiting_threads else episode.left
     for function in episode.started.values():
         _LEFT.pop((id(adapter), id(function)), None)
     for function, name in left.items():
@@ -55,8 +55,10 @@ def with_shared_threads(run: Run, adapter: Any, session: Session, episode: Episo
     )
     doubts = (f"the batcher may need {one.name}, which ended with an earlier run" for one in missed)
     return run._replace(
-        outside=run.outside or next(doubts, None),
-        needs_isolation=episode.used_shared_state or bool(left),
+        clock=run.clock._replace(
+            unsupported_reason=run.clock.unsupported_reason or next(doubts, None)
+        ),
+        traits=run.traits._replace(needs_isolation=episode.used_shared_state or bool(left)),
     )
 
 

@@ -3,17 +3,19 @@
 import asyncio
 import contextlib
 import inspect
-import sys
 from collections import deque
 from collections.abc import Callable
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
-from batching_conformance._contracts.timed.drivers.recorder import HandlerError
-from batching_conformance._contracts.timed.drivers.stage import Stage, in_virtual_time
+from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.drivers.async_emit import AsyncEmit, Handling
+from batching_conformance._contracts.timed.drivers.stage import Stage
+from batching_conformance._contracts.timed.drivers.virtually import in_virtual_time
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.runner import Driver, Heartbeat
+from batching_conformance._declaration import TOLERANCE_MS
 from batching_conformance._virtual.patches import new_event_loop
 from batching_conformance._virtual.session import Episode, virtual_time
 from batching_conformance._virtual.world import Stuck
@@ -77,14 +79,18 @@ class _AsyncioStage(Stage):
 
     async def _host(self) -> BaseException | None:
         """One task enters and leaves the context, as task groups and cancel scopes require."""
+        emit = AsyncEmit(self._emit, self.emit_blocking)
         try:
-            async with self.build("__aenter__", "__enter__") as submit:
+            async with self.build(emit, "__aenter__", "__enter__") as submit:
                 self.begin(submit)
+                if step := self.scenario.clock_step:
+                    self._loop.call_at(self.landmark(step[0]), self.step_wall_clock)
                 # One timer an instant, since the order of timers that tie is not promised.
                 for at, events in groupby(self.events(), itemgetter(0)):
                     self._loop.call_at(self.landmark(at), self._fall_due, submit, list(events))
                 if self.scenario.leave_at is None:
                     await self._settle()
+                    self.stop_holding()  # This closing only tidies up.
                 else:
                     await self._sleep_until(self.scenario.leave_at)
                     await self._let_earlier_callers_in(self.scenario.leave_at)
@@ -116,9 +122,9 @@ class _AsyncioStage(Stage):
 
     async def _let_earlier_callers_in(self, leave_at: float) -> None:
         """They are late only if the batcher has blocked the loop."""
-        fates = self.recorder.fates
+        outcomes = self.recorder.outcomes
         for index, request in enumerate(self.scenario.requests):
-            while request.at < leave_at and fates[index].kind == "not sent":
+            while request.at < leave_at and outcomes[index].kind == "not sent":
                 await asyncio.sleep(0)
 
     async def _call(self, submit: Callable[[str], Any], request: int) -> None:
@@ -133,31 +139,25 @@ class _AsyncioStage(Stage):
         else:
             self.recorder.answer(request, answer)
 
-    def emit(self, items: Any) -> "asyncio.Future[list[str]]":
+    def _emit(self, items: Any) -> Handling:
         """The future belongs to the caller's loop, or to ours if it runs on a plain thread."""
         self.note_emit()
         running = running_loop()
         self.emits_on_threads |= running is not self._loop
         number, duration, outcome = self.recorder.emit(items)
-        handled: asyncio.Future[list[str]] = (running or self._loop).create_future()
+        until = self.now() + duration
+        handling = Handling(running or self._loop, outcome, lambda: self.seconds_until(until))
         if not duration:
-            _resolve(handled, outcome)
-            return handled
+            handling.finish()
+            return handling
 
-        def note_end(handled: asyncio.Future[list[str]]) -> None:
-            if handled.cancelled():
+        def note_end(handling: Handling) -> None:
+            if handling.cancelled():
                 self.recorder.note_cancelled(number)
 
-        handled.add_done_callback(note_end)
-        until = self.landmark(self.now() + duration)
-        _on_its_loop(handled, handled.get_loop().call_at, until, _resolve, handled, outcome)
-        return handled
-
-    # Marked as async, so that a batcher which looks calls it on the loop.
-    if sys.version_info >= (3, 12):
-        inspect.markcoroutinefunction(emit)
-    else:
-        vars(emit)["_is_coroutine"] = vars(asyncio.coroutines)["_is_coroutine"]
+        handling.add_done_callback(note_end)
+        _on_its_loop(handling, handling.get_loop().call_at, self.landmark(until), handling.finish)
+        return handling
 
     async def _sleep_until(self, at: float, or_settled: bool = False) -> None:
         alarm = self._loop.create_future()
@@ -210,11 +210,6 @@ def _on_its_loop(future: "asyncio.Future[Any]", function: Any, *arguments: objec
         loop.call_soon_threadsafe(function, *arguments)
 
 
-def _resolve(future: "asyncio.Future[Any]", outcome: object = None) -> None:
-    if future.done():
-        return
-    if isinstance(outcome, HandlerError):
-        future.set_exception(outcome)
-        future.exception()  # The batcher is free to ignore it, so don't let asyncio log that.
-    else:
-        future.set_result(outcome)
+def _resolve(future: "asyncio.Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)

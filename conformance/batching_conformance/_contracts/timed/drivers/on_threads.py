@@ -2,7 +2,6 @@
 
 import inspect
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -10,9 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from batching_conformance._contracts.timed.case import Run, Scenario
-from batching_conformance._contracts.timed.drivers.recorder import HandlerError
-from batching_conformance._contracts.timed.drivers.stage import Stage, in_virtual_time
+from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.drivers.stage import Stage
+from batching_conformance._contracts.timed.drivers.virtually import in_virtual_time
+from batching_conformance._contracts.timed.mismatch import name
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._virtual.jobs import JobRunner
 from batching_conformance._virtual.one_cpu import on_one_cpu
@@ -20,6 +21,8 @@ from batching_conformance._virtual.session import Episode, virtual_time
 from batching_conformance._virtual.world import Stuck, current
 
 _SAME_INSTANT_MS = 0.002
+# A process is not sure to have threads for more callers who block.
+_MOST_BLOCKED_CALLERS = 2000
 
 
 def play(adapter: Any, scenario: Scenario, heartbeat: Heartbeat) -> Run:
@@ -56,8 +59,7 @@ class _ThreadStage(Stage):
         # The calls of submit that have not returned, by their instant.
         self._submitting: dict[float, list[int]] = {}
         self._events = deque(self.events())
-        if episode and (scenario.holds or scenario.lists_points):
-            episode.trace(scenario.holds, scenario.lists_points)
+        self._blocked_callers = 0
 
     def play(self) -> Run:
         error: BaseException | None = None
@@ -75,19 +77,26 @@ class _ThreadStage(Stage):
             self.end_leaving()
             self._settle()
         run = self.record(error, is_stuck=is_stuck)
-        return run._replace(callers_are_threads=True, can_cancel=bool(self._futures))
+        traits = run.traits._replace(callers_are_threads=True, can_cancel=bool(self._futures))
+        return run._replace(traits=traits)
 
     def wake_if_settled(self) -> None:
         self._settled.set()
 
     def _host(self) -> None:
-        with self.build("__enter__", "__aenter__") as submit:
+        def emit(items: Any) -> Any:
+            return self.emit_blocking(items)
+
+        # So that one handler serves adapters of both kinds.
+        vars(emit)["blocking"] = emit
+        with self.build(emit, "__enter__", "__aenter__") as submit:
             self.begin(submit)
+            if step := self.scenario.clock_step:
+                self._start_job("the wall clock", self.step_wall_clock, step[0])
             self._start_next_event(submit)
             if self.scenario.leave_at is None:
                 self._settle()
-                if self.episode and self.episode.holder:
-                    self.episode.holder.stop()  # This closing only tidies up.
+                self.stop_holding()  # This closing only tidies up.
             else:
                 self._wait_for_closing(self.scenario.leave_at)
             self.begin_leaving()
@@ -96,7 +105,7 @@ class _ThreadStage(Stage):
         """In its instant, closing comes after the callers; with a lag, before them."""
         if me := current():
             me.priority = JobRunner.priority + (1 if self.scenario.lag_turns else -1)
-        self._sleep_until(at)
+        self.sleep_until(at)
         self._lag()
 
     def _lag(self) -> None:
@@ -105,18 +114,25 @@ class _ThreadStage(Stage):
 
     def _start_next_event(self, submit: Callable[[str], Any]) -> None:
         """Each event starts the next as it begins, so that few threads are needed at a time."""
+        while self._events and self._blocked_callers > _MOST_BLOCKED_CALLERS:
+            _, what, request = self._events.popleft()
+            if what == "submit":
+                self.recorder.withhold(request)
         if not self._events:
             return
         at, what, request = self._events.popleft()
-        name = f"caller {self.scenario.requests[request].id}"
-        job = partial(self._call, submit, request)
-        if what != "submit":
+        caller = f"caller {name(self.scenario, request)}"
+        if what == "submit":
+            self._start_job(caller, partial(self._call, submit, request), at)
+        else:
             # On a thread of its own, since the future's callbacks may block.
-            name, job = f"{name}, giving up,", partial(self._give_up, submit, request)
+            self._start_job(f"{caller}, giving up,", partial(self._give_up, submit, request), at)
+
+    def _start_job(self, thread_name: str, job: Callable[[], None], at: float) -> None:
         self.landmark(at)
         delay = (at - self.now()) * self.unit if self.now() < at - _SAME_INSTANT_MS else 0
         if self.episode:
-            self.episode.jobs.start(name, job, delay)
+            self.episode.jobs.start(thread_name, job, delay)
         else:
             timer = threading.Timer(delay, job)
             timer.daemon = True
@@ -128,6 +144,7 @@ class _ThreadStage(Stage):
         item = self.recorder.send(request, next(iter(under_way), None))
         self.recorder.note_return(request, has_returned=False)
         under_way.append(request)
+        self._blocked_callers += 1
         self._start_next_event(submit)
         try:
             answer = submit(item)
@@ -135,6 +152,7 @@ class _ThreadStage(Stage):
             return self.recorder.fail(request, error)
         finally:
             under_way.remove(request)
+            self._blocked_callers -= 1
             self.recorder.note_return(request, has_returned=True)
         if isinstance(answer, Future):
             self._futures[request] = answer
@@ -163,22 +181,9 @@ class _ThreadStage(Stage):
             self.recorder.give_up(request)  # The batcher's own callbacks may have kept ours back.
         self._giving_up.remove(request)
 
-    def emit(self, items: Any) -> list[str]:
-        self.note_emit()
-        _, duration, outcome = self.recorder.emit(items)
-        if duration and self.phase != "over":
-            self._sleep_until(self.now() + duration)
-        if isinstance(outcome, HandlerError):
-            raise outcome
-        return outcome
-
-    def _sleep_until(self, at: float) -> None:
-        self.landmark(at)
-        time.sleep(max(at - self.now(), 0) * self.unit)
-
     def _settle(self) -> None:
         """Wait until all is delivered, and a while longer, for what should not come."""
         while not self.recorder.is_settled and self.now() < self.patience_ends - _SAME_INSTANT_MS:
             self.landmark(self.patience_ends)
             self._settled.wait((self.patience_ends - self.now()) * self.unit)
-        self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
+        self.sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)

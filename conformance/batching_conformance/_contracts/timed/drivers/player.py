@@ -6,8 +6,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from batching_conformance._contracts.timed.case import Run, Scenario
+from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.drivers import on_asyncio, on_threads
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._runners.conditions import Conditions
 from batching_conformance._runners.worker import Worker
@@ -26,7 +27,7 @@ class Player:
 
     def play(self, scenario: Scenario) -> Run:
         run = self._in_worker(scenario) if self._isolated else self._beside_any_loop(scenario)
-        if not (run.is_other_kind and self._is_guess):
+        if not (run.traits.is_other_kind and self._is_guess):
             return run
         self.close()
         self._threaded, self._is_guess = not self._threaded, False

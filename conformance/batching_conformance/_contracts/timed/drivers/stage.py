@@ -1,26 +1,18 @@
 """What the two drivers share: the phases of a run, its clock, and how it is written down."""
 
-import gc
 import math
-import random
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any
 
 from batching_conformance._adapter import Unsupported
-from batching_conformance._contracts.timed import timing
-from batching_conformance._contracts.timed.case import TOLERANCE_MS, Run, Scenario
-from batching_conformance._contracts.timed.drivers.in_process import (
-    session_for,
-    with_shared_threads,
-)
-from batching_conformance._contracts.timed.drivers.recorder import HandlerError, Recorder
-from batching_conformance._contracts.timed.history import History, ms
+from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.drivers.recorder import Recorder, is_the_handlers
+from batching_conformance._contracts.timed.mismatch import ms
+from batching_conformance._contracts.timed.run import ClockReport, Run, Traits
 from batching_conformance._core.abort import Abort, abort_from
-from batching_conformance._core.runner import STEP, Heartbeat
+from batching_conformance._declaration import TOLERANCE_MS, declaration_of
 from batching_conformance._text import clip, describe, printable
 from batching_conformance._virtual.holds import Held
 from batching_conformance._virtual.session import Episode, Session
@@ -30,6 +22,8 @@ from batching_conformance._virtual.world import current
 _REAL_WAIT_MS, _REAL_NOISE_MS = 400, 18
 # How long an adapter may take to load its model, in virtual time.
 _LOADING_MS = 3_600_000
+# Far beyond any scenario, yet small enough for a batcher that allocates its budget.
+_AMPLE_BUDGET = 1_000_000
 
 
 class OtherKind(TypeError):
@@ -47,7 +41,8 @@ class Stage:
         self._stretch = 1 if episode else max(1, _REAL_WAIT_MS / (scenario.wait or 10))
         # Seconds to a millisecond of the scenario.
         self.unit = self._stretch / 1000
-        self.recorder = Recorder(scenario, self.now, self._on_change)
+        self._declaration = declaration_of(adapter)
+        self.recorder = Recorder(scenario, self._declaration, self.now, self._on_change)
         self.phase, self.left_at = "entering", math.inf
         self.side_error: Abort | None = None
         self.emits_on_threads = False
@@ -63,11 +58,10 @@ class Stage:
         self.last_event_ms = max(max(r.at, r.cancel_at or 0) for r in scenario.requests)
         self._last_progress_ms = 0.0
         self.allow(_LOADING_MS if episode else 0)
+        if episode and (scenario.holds or scenario.lists_points):
+            episode.trace(scenario.holds, scenario.lists_points)
 
     def play(self) -> Run:
-        raise NotImplementedError
-
-    def emit(self, items: Any) -> Any:
         raise NotImplementedError
 
     def wake_if_settled(self) -> None:
@@ -81,6 +75,32 @@ class Stage:
     def now(self) -> float:
         return (self._seconds() - self._origin) / self.unit
 
+    def seconds_until(self, at: float) -> float:
+        return max(at - self.now(), 0) * self.unit
+
+    def sleep_until(self, at: float) -> None:
+        """Block the calling thread."""
+        self.landmark(at)
+        time.sleep(self.seconds_until(at))
+
+    def emit_blocking(self, items: Any) -> list[Any]:
+        self.note_emit()
+        self.emits_on_threads = True
+        _, duration, outcome = self.recorder.emit(items)
+        if duration and self.phase != "over":
+            self.sleep_until(self.now() + duration)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def step_wall_clock(self) -> None:
+        if self.episode and self.scenario.clock_step:
+            self.episode.world.clock.step_wall(self.scenario.clock_step[1] / 1000)
+
+    def stop_holding(self) -> None:
+        if self.episode and self.episode.holder:
+            self.episode.holder.stop()
+
     def allow(self, extra_ms: float) -> None:
         """Set the time by which the current phase has to be over."""
         self.limit_ms = self.now() + extra_ms + 3 * self.patience_ms
@@ -88,16 +108,24 @@ class Stage:
             # Later than the asyncio driver's own timeout, for a loop that cannot get to that.
             self.episode.world.limit_ns = (self._origin + 2 * self.limit_ms * self.unit) * 1e9
 
-    def build(self, own: str, other: str) -> Any:
+    def build(self, emit: object, own: str, other: str) -> Any:
         """The adapter's context manager, which must have the method ``own``, not just ``other``."""
         # A class is looked at first, since its constructor may already need an event loop.
         context = self.adapter if isinstance(self.adapter, type) else None
         if hasattr(context, own) or not hasattr(context, other):
             wait = self.scenario.wait if self.episode else self.scenario.wait * self._stretch
-            context = self.adapter(self.scenario.size, wait, self.emit)
+            context = self.adapter(self.scenario.size, wait, emit, **self._budget())
         if hasattr(context, other) and not hasattr(context, own):
             raise OtherKind(f"its context manager has {other}, but no {own}")
         return context
+
+    def _budget(self) -> dict[str, int]:
+        """The adapter's further keyword, if it has declared weights."""
+        if not self._declaration.weights:
+            return {}
+        requests = self.scenario.requests
+        out_of_reach = max(_AMPLE_BUDGET, 2 * len(requests) * max(r.weight for r in requests))
+        return {"max_batch_weight": self.scenario.budget or out_of_reach}
 
     def begin(self, submit: object) -> None:
         """The adapter has yielded, so the scenario's clock starts."""
@@ -155,37 +183,39 @@ class Stage:
         if is_stuck:
             where = "" if error is None else abort_from(error).where
             abort = Abort(f"never finished {self.phase} its context", where)
-        elif error is not None and not (self.phase == "leaving" and _is_the_handlers(error)):
+        elif error is not None and not (self.phase == "leaving" and is_the_handlers(error)):
             abort = abort_from(error)
         for thread_error in self.episode.errors if self.episode else ():
             self.note_error(thread_error)
-        run = Run(
-            list(self.recorder.emissions),
-            list(self.recorder.fates),
-            self.left_at,
-            abort,
-            leaving=self.phase == "leaving",
-            refused=isinstance(error, Unsupported) and self.phase == "entering",
+        traits = Traits(
+            self._declaration,
+            refuses_limits=isinstance(error, Unsupported) and self.phase == "entering",
             is_other_kind=isinstance(error, OtherKind),
-            side_error=self.side_error,
-            ambiguous=self.recorder.ambiguous,
+            blurs_repeated_ids=self.recorder.blurs_repeated_ids,
+            has_threads=bool(
+                self.episode and (self.episode.started or self.episode.used_shared_state)
+            ),
             emits_on_threads=self.emits_on_threads,
-            noise_ms=self.episode.world.clock.reading_error_ns / 1e6
-            if self.episode
-            else _REAL_NOISE_MS / self._stretch,
-            waiting_threads=tuple(self._waiting_threads),
         )
+        emissions, outcomes = list(self.recorder.emissions), list(self.recorder.outcomes)
         self.phase = "over"
-        return self._with_virtual_time(run, self.episode) if self.episode else run
+        return Run(
+            emissions, outcomes, self.left_at, abort, self.side_error, traits, self._clock_report()
+        )
 
-    def _with_virtual_time(self, run: Run, episode: Episode) -> Run:
-        clock, holder = episode.world.clock, episode.holder
-        return run._replace(
+    def _clock_report(self) -> ClockReport:
+        episode = self.episode
+        if episode is None:
+            return ClockReport(noise_ms=_REAL_NOISE_MS / self._stretch)
+        clock, all_held = episode.world.clock, episode.holder.held if episode.holder else []
+        return ClockReport(
+            noise_ms=clock.reading_error_ns / 1e6,
             was_nudged=clock.was_nudged,
-            blind_from=self._in_scenario(clock.blind_from_ns),
-            outside=episode.outside,
-            is_surely_outside=episode.is_surely_outside,
-            held=tuple(line for held in holder.held for line in self._told(held)) if holder else (),
+            jumped_at=self._in_scenario(clock.blind_from_ns),
+            unsupported_reason=episode.outside,
+            is_surely_unsupported=episode.is_surely_outside,
+            waiting_threads=tuple(self._waiting_threads),
+            held=tuple(line for held in all_held for line in self._told(held)),
             points=tuple(episode.points()),
         )
 
@@ -218,54 +248,7 @@ class Stage:
             self.wake_if_settled()
 
 
-def _is_the_handlers(error: BaseException) -> bool:
-    """Closing may pass on an error that the handler raised earlier."""
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(_is_the_handlers, error.exceptions))
-    return isinstance(error, HandlerError)
-
-
 def _listed(functions: Iterable[str]) -> str:
     names = [f"{name}()" for name in functions]
     names = [name for name in names if not name.startswith("<")] or names
     return ", ".join(names if len(names) <= 5 else [*names[:2], "...", *names[-2:]])
-
-
-@contextmanager
-def _seeded(scenario: Scenario) -> Iterator[None]:
-    """A batcher that adds jitter then does the same in each run of a scenario."""
-    state = random.getstate()
-    random.seed(
-        hash((scenario.size, scenario.wait, *(request.at for request in scenario.requests)))
-    )
-    try:
-        yield
-    finally:
-        random.setstate(state)
-
-
-def in_virtual_time(
-    stage: Callable[[Any, Scenario, Episode], Stage],
-    adapter: Any,
-    scenario: Scenario,
-    heartbeat: Heartbeat,
-) -> Run:
-    def beat() -> None:
-        heartbeat[STEP] += 1
-
-    def play(slack: int) -> Run:
-        with _seeded(scenario), session.episode(slack, beat) as episode:
-            run = stage(adapter, scenario, episode).play()
-        # asyncio looks through all the tasks in the process, so dead ones would slow each case.
-        gc.collect(0)
-        return with_shared_threads(run, adapter, session, episode)
-
-    with session_for(adapter) as session:
-        largest_burst = max(Counter(request.at for request in scenario.requests).values())
-        run = play(4 * max(largest_burst, min(scenario.size, len(scenario.requests))))
-        if run.was_nudged and any(
-            mismatch.kind != "early" for mismatch in timing.mismatches(History(scenario, run))
-        ):
-            # It may have been busy, not polling. Lateness counts if it outlasts much more patience.
-            return play(40 * len(scenario.requests) + 1500)
-        return run

@@ -3,11 +3,19 @@
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, permutations, product
 
-from batching_conformance._contracts.timed.case import Failure, Scenario
-from batching_conformance._contracts.timed.generate import LAGS, arriving
+from batching_conformance._contracts.timed.case import (
+    ERRORS,
+    Failure,
+    Scenario,
+    arriving,
+    with_design,
+    with_tolerance,
+)
+from batching_conformance._contracts.timed.cases.generate import LAGS, design_of
 from batching_conformance._core.sampling import Sampler
 
 _SMALL_GAPS = (0, 3, 7, 10, 12)
+FALSY_RESULTS = ("''", "0", "None", "False", "[]")
 
 
 def _exhaustive_count(sampler: Sampler) -> int:
@@ -24,10 +32,18 @@ def exhaustive(sampler: Sampler) -> Iterator[Scenario]:
 
 
 def exhaustive_claim(sampler: Sampler) -> str:
+    played = _as_played(Scenario(1, 10, arriving(_SMALL_GAPS)), sampler)
+    *gaps, longest = (str(request.at) for request in played.requests)
     return (
-        f"every trace of up to {_exhaustive_count(sampler)} arrivals 0, 3, 7, 10 or 12 ms apart, "
-        "with a wait of 10 ms, at sizes up to 4"
+        f"every trace of up to {_exhaustive_count(sampler)} arrivals {', '.join(gaps)} or "
+        f"{longest} ms apart, with a wait of {played.wait} ms, at sizes up to 4"
     )
+
+
+def _as_played(scenario: Scenario, sampler: Sampler) -> Scenario:
+    """A tolerance slows a scenario down."""
+    scenario = with_tolerance(scenario, sampler.tolerance_ms or 0)
+    return with_design(scenario, design_of(sampler))
 
 
 def _at_each_lag(scenarios: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
@@ -107,6 +123,59 @@ def large(sampler: Sampler) -> Iterator[Scenario]:
     yield Scenario(2, 10, arriving(7 * n + n % 3 * 3 for n in range(backlog // 2)))
 
 
+def odd_phases(sampler: Sampler) -> Iterator[Scenario]:
+    """Lone requests off any grid. A poller is latest when a deadline follows a poll."""
+    count = sampler.by_effort(12, 40, 400)
+    yield Scenario(2, 10, arriving(round(23.618 * n + 0.05, 3) for n in range(count)))
+
+
+def bursts(sampler: Sampler) -> Iterator[Scenario]:
+    for size, count, handler_ms in ((32, 128, 5), (8, 100, 1))[: sampler.by_effort(1, 1, 2)]:
+        yield Scenario(size, 10, arriving([0] * count), (handler_ms,))
+
+
+def silences(sampler: Sampler) -> Iterator[Scenario]:
+    """Requests that nothing follows for a long time: at first, and after each kind of batch."""
+    traffic = ([0], [0, 0, 0], [0, 1, 5], [0, 12], [0, 35], [0, 1, 2, 3, 4], [1500], [0, 25_000])
+    for arrivals, handler_ms in product(traffic, ((), (25,))):
+        yield Scenario(2, 10, arriving(arrivals), handler_ms)
+    for size, wait, count in ((1, 10, 2), (2, 0, 1), (8, 1, 3), (64, 1500, 65)):
+        yield Scenario(size, wait, arriving([0] * count))
+
+
+def falsy_results(sampler: Sampler) -> Iterator[Scenario]:
+    for result in FALSY_RESULTS:
+        yield Scenario(2, 10, arriving([0, 1, 20]), result=result)
+
+
+def falsy_ids(sampler: Sampler) -> Iterator[Scenario]:
+    """Alone, and in each place of a batch that leaves by size or by time."""
+    traffic = (
+        (2, [0, 40]),
+        (2, [0, 1, 2, 40]),
+        (4, [0, 1, 2, 40]),
+        (2, [0, 0, 0, 40]),
+        (1, [0, 1]),
+    )
+    for (size, arrivals), handler_ms in product(traffic, ((), (25,))):
+        for place in range(len(arrivals) - 1):
+            requests = list(arriving(arrivals))
+            requests[place] = requests[place]._replace(id="")
+            yield Scenario(size, 10, tuple(requests), handler_ms)
+
+
+def long_history(sampler: Sampler) -> Iterator[Scenario]:
+    """Each round has a batch that leaves by size, and two that leave by time."""
+    rounds = sampler.by_effort(350, 1050, 5600)
+    yield Scenario(2, 10, arriving(23 * n + at for n in range(rounds) for at in (0, 0, 1, 12)))
+
+
+def clock_steps(sampler: Sampler) -> Iterator[Scenario]:
+    """While a request is pending, with and without an arrival that has the batcher look again."""
+    for arrivals, step in product(([0], [0, 6], [0, 1, 2, 6, 30]), (-50, 50, -3_600_000)):
+        yield Scenario(3, 10, arriving(arrivals), clock_step=(5, step))
+
+
 def backlogs(sampler: Sampler) -> Iterator[Scenario]:
     """Requests that pile up behind a slow handler, to a partial batch, a full one or several."""
     piles = ([5], [5, 20], [2, 3], [2, 3, 4], [12, 24, 36], [2, 3, 4, 5, 6, 7, 8], [23], [2, 3, 24])
@@ -119,7 +188,18 @@ def backlogs(sampler: Sampler) -> Iterator[Scenario]:
 
 
 def handler_errors(sampler: Sampler) -> Iterator[Scenario]:
-    return _failing(sampler, "raises")
+    yield from _failing(sampler, "raises")
+    for error in ERRORS:
+        # In a batch that leaves by size, and in one that leaves by time.
+        failures = Failure(0, f"raises {error}"), Failure(1, f"raises {error}")
+        yield Scenario(2, 10, arriving([0, 1, 20, 60]), failures=failures)
+    for error in ERRORS[:3]:
+        yield Scenario(
+            2, 10, arriving([0, 1, 2, 60]), (5,), failures=(Failure(0, f"raises {error}"),)
+        )
+    # Closing must cope with a failure too, in the batch that it flushes and in one before that.
+    for arrivals, handler_ms in product(([0], [0, 0, 0]), ((), (5,))):
+        yield Scenario(2, 10, arriving(arrivals), handler_ms, leave_at=1, failures=(Failure(0),))
 
 
 def miscounts(sampler: Sampler) -> Iterator[Scenario]:
@@ -127,16 +207,16 @@ def miscounts(sampler: Sampler) -> Iterator[Scenario]:
     yield from _failing(sampler, "too many")
 
 
-def _failing(sampler: Sampler, how: Failure) -> Iterator[Scenario]:
+def _failing(sampler: Sampler, how: str) -> Iterator[Scenario]:
     """At once or after a while, with requests queued behind; then many times over."""
     traffic = ([0, 40], [0, 1, 2, 3, 40], [0, 12, 13, 60], [0, 0, 0, 0, 0])
     for size, arrivals, handler, call in product((1, 2, 3), traffic, ((), (5,), (25,)), (0, 1)):
         if sampler.by_effort((size, call) == (2, 0), size == 2 or call == 0, True):
-            yield Scenario(size, 10, arriving(arrivals), handler, failures=((call, how),))
+            yield Scenario(size, 10, arriving(arrivals), handler, failures=(Failure(call, how),))
     # So that a permit which leaks with each failure runs out. A batcher may retry each many times.
     most = sampler.by_effort(20, 140, 1100)
     for count, size in ((3, 1), (3, 2), (12, 1), (most, 2)):
-        failures = tuple((call, how) for call in range(count))
+        failures = tuple(Failure(call, how) for call in range(count))
         yield Scenario(size, 10, arriving(range(0, 20 * (count + 2), 20)), failures=failures)
 
 
@@ -144,7 +224,10 @@ def slow_handlers(sampler: Sampler) -> Iterator[Scenario]:
     """Batches that leave by time or by size, with more to come while their handlers run."""
     traffic = ([0], [0, 1], [0, 12], [0, 12, 13], [0, 1, 2, 3], [0, 1, 5, 30])
     for arrivals, handler in product(traffic, (5, 25, 99)):
-        yield Scenario(2, 10, arriving(arrivals), (handler,))
+        # The rule's 100 ms do not grow with a tolerance, as the rest of the scenario does.
+        yield _as_played(Scenario(2, 10, arriving(arrivals)), sampler)._replace(
+            handler_ms=(handler,)
+        )
     first, second = arriving([0, 1])
     for size, at in product((2, 3), (3, 12)):
         yield Scenario(size, 10, (first._replace(cancel_at=at), second), (25,))

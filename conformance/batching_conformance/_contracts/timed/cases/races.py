@@ -1,11 +1,14 @@
 """Scenarios in which threads meet in one instant, each with every way to pre-empt them."""
 
 import heapq
-from collections.abc import Iterable, Iterator
-from itertools import chain, product
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, product
+from typing import Any
 
-from batching_conformance._contracts.timed.case import Request, Run, Scenario
-from batching_conformance._contracts.timed.generate import arriving
+from batching_conformance._contracts.timed.case import Request, Scenario, arriving
+from batching_conformance._contracts.timed.cases.budgets import keyed, weighing
+from batching_conformance._contracts.timed.cases.generate import design_of
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.sampling import Sampler
 
 
@@ -57,16 +60,54 @@ _LATE_MEETINGS = _in_both_orders(
     _meeting(3, [0, 5], leave_at=5),
     _meeting(2, [0, 10], leave_at=10),
 )
+# The budget is 4.
+_WEIGHED_MEETINGS = [
+    *_in_both_orders(weighing(3, [0, 10], (3, 2))),  # the deadline and a request that does not fit
+    *_caller_by_caller(weighing(4, [0, 1, 1], (1, 2, 2))),  # two callers that each would fit
+]
+_KEYED_MEETINGS = [
+    *_caller_by_caller(keyed(2, [0, 0], (1, 2))),  # two keys that start a batch
+    *_in_both_orders(keyed(3, [0, 10], (1, 2))),  # one key's deadline and another's arrival
+]
 _MOST_PAIRS = 4000
+_MOST_STAND_INS = 10_000
 
 
 def schedules(sampler: Sampler) -> Iterator[Scenario]:
-    return _with_each_hold(sampler.by_effort(_QUICK_MEETINGS, _MEETINGS, _MEETINGS), sampler)
+    meetings = list(sampler.by_effort(_QUICK_MEETINGS, _MEETINGS, _MEETINGS))
+    if design_of(sampler).weights:
+        meetings += _WEIGHED_MEETINGS
+    if design_of(sampler).keys:
+        meetings += _KEYED_MEETINGS
+    return map(_with_lone_request, _with_each_hold(meetings, sampler))
+
+
+def _with_lone_request(scenario: Scenario) -> Scenario:
+    """Some races show only later, as by a timer that they leave running or stop for good."""
+    if scenario.leave_at is not None:
+        return scenario
+    last = scenario.requests[-1]
+    lone = Request(last.at + 15, chr(ord(last.id) + 1), key=last.key)
+    return scenario._replace(requests=(*scenario.requests, lone))
 
 
 def with_closing(sampler: Sampler) -> Iterator[Scenario]:
-    """For after-close. On asyncio no thread is traced, so there are no points to hold at."""
+    """For after-close. A batcher with no threads has no points to hold at."""
     return _with_each_hold(_LATE_MEETINGS[: sampler.by_effort(2, 4, 6)], sampler)
+
+
+def stand_ins(scenario: Scenario, play: Callable[[Scenario], Any]) -> Iterator[Scenario]:
+    """The scenario with any other holds, so that an edit which moves a line hides no race."""
+    schedules = [scenario._replace(holds=())]
+    for _ in range(min(len(scenario.holds), 2)):
+        longer = (
+            schedule._replace(holds=(*schedule.holds, point))
+            for schedule in schedules
+            if isinstance(run := play(schedule._replace(lists_points=True)), Run)
+            for point in run.clock.points
+        )
+        schedules = list(islice(longer, _MOST_STAND_INS))
+        yield from schedules
 
 
 def claim(sampler: Sampler) -> str:
@@ -79,8 +120,8 @@ def claim(sampler: Sampler) -> str:
     ):
         tried, found = counts[f"tried {depth}"], counts[f"found {depth}"]
         if depth == 1 or found:
-            part = f"every {one} ({found:,})"
-            claims.append(part if tried == found else f"{tried:,} of the {found:,} {several}")
+            sample = f"all the {several} that were tried (a sample of {tried:,} from {found:,})"
+            claims.append(f"every {one} ({found:,})" if tried == found else sample)
     return f"{' and '.join(claims)} {where}"
 
 
@@ -91,7 +132,7 @@ def _with_each_hold(starts: Iterable[Scenario], sampler: Sampler) -> Iterator[Sc
         if (run := _with_points(start, sampler)) is not None:
             sampler.counts["scenarios"] += 1
             # A thread that spins has hundreds of points that are all alike, and is slow to trace.
-            share = 10 if run.was_nudged else 1
+            share = 10 if run.clock.was_nudged else 1
             most = sampler.by_effort(120, 600, 3000) // share
             singles = _at_most(most, _one_more_hold(start, run, sampler), sampler)
             to_pair.append((singles, _MOST_PAIRS // share))
@@ -103,14 +144,14 @@ def _with_each_hold(starts: Iterable[Scenario], sampler: Sampler) -> Iterator[Sc
 
 def _one_more_hold(scenario: Scenario, run: Run | None, sampler: Sampler) -> list[Scenario]:
     """The last point first: of the holds that show a race, that one is just before the harm."""
-    points = run.points if run else ()
+    points = run.clock.points if run else ()
     sampler.counts[f"found {len(scenario.holds) + 1}"] += len(points)
     return [scenario._replace(holds=(*scenario.holds, point)) for point in reversed(points)]
 
 
 def _with_points(scenario: Scenario, sampler: Sampler) -> Run | None:
     run = sampler.observe(scenario._replace(lists_points=True))
-    return run if isinstance(run, Run) and not run.refused else None
+    return run if isinstance(run, Run) and not run.traits.refuses_limits else None
 
 
 def _at_most(most: int, schedules: Iterable[Scenario], sampler: Sampler) -> list[Scenario]:

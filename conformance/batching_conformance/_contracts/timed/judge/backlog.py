@@ -4,7 +4,8 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from batching_conformance._contracts.timed.history import History, Mismatch, ms, names
+from batching_conformance._contracts.timed.judge.history import History
+from batching_conformance._contracts.timed.mismatch import Mismatch, ms, names
 
 # Each batch is compared with all requests, so leave out the largest scenarios.
 _MOST_REQUESTS = 200
@@ -14,11 +15,12 @@ def mismatches(history: History) -> Iterator[Mismatch]:
     """Only for runs in which nothing else disturbs the timing."""
     scenario = history.scenario
     is_plain = not (scenario.has_cancellations or scenario.failures)
-    if not is_plain or len(scenario.requests) > _MOST_REQUESTS:
+    is_kept_apart = scenario.budget is not None or scenario.has_several_keys
+    if not is_plain or is_kept_apart or len(scenario.requests) > _MOST_REQUESTS:
         return
     if not any(map(history.is_slow, range(len(history.emissions)))):
         return
-    end = min(history.run.left_at, history.run.blind_from) - history.tolerance
+    end = min(history.run.left_at, history.run.clock.jumped_at) - history.tolerance
     for batch, emission in enumerate(history.emissions):
         if emission.requests and emission.at < end:
             yield from _judge_batch(history, batch)
@@ -26,7 +28,7 @@ def mismatches(history: History) -> Iterator[Mismatch]:
 
 def _judge_batch(history: History, batch: int) -> Iterator[Mismatch]:
     emission, size, arrivals = history.emissions[batch], history.scenario.size, history.arrivals
-    tolerance = history.tolerance
+    tolerance, policy = history.tolerance, history.policy
     pending = [
         request
         for request, batches in sorted(history.batches_of.items())
@@ -35,9 +37,10 @@ def _judge_batch(history: History, batch: int) -> Iterator[Mismatch]:
     if not pending or not _follows_slow_handler(history, batch, arrivals[pending[0]]):
         return
     oldest = pending[0]
-    deadline = arrivals[oldest] + history.scenario.wait
-    full_at = arrivals[pending[size - 1]] if len(pending) >= size else math.inf
-    due_at = min(deadline, full_at)
+    full_at = math.inf
+    if len(pending) >= size and policy.sends_full_batch_at_once:
+        full_at = arrivals[pending[size - 1]]
+    due_at = min(policy.not_after(oldest, emission.at), full_at)
     idle_at = _first_idle_time(history, due_at, emission.at)
     left = f"it left at {ms(emission.at)}"
     if idle_at is not None and full_at <= idle_at:
@@ -46,7 +49,7 @@ def _judge_batch(history: History, batch: int) -> Iterator[Mismatch]:
     elif idle_at is not None:
         due = f"{history.name(oldest)} was due and no handler was running at {ms(idle_at)}"
         yield Mismatch("overdue in backlog", f"{due}, but {left}")
-    own_deadline = min(arrivals[request] for request in emission.requests) + history.scenario.wait
+    own_deadline = policy.not_after(min(emission.requests), emission.at)
     behind = [request for request in pending if request not in emission.requests]
     if behind and len(emission.members) < size and emission.at > own_deadline + tolerance:
         waited = f"{names(history.scenario, emission.members)} waited for a handler"

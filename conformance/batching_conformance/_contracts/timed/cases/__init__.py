@@ -1,0 +1,1 @@
+"""The scenarios that the checks play: random ones, listed ones, and races."""

@@ -1,0 +1,77 @@
+"""Holding the record of a run against the rules. Each module of this folder asks one question."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.judge import answers, backlog, batches, progress, timing
+from batching_conformance._contracts.timed.judge.history import History
+from batching_conformance._contracts.timed.mismatch import Kind, Mismatch, failure_in_words, ms
+from batching_conformance._contracts.timed.run import Run
+from batching_conformance._core.abort import Abort, Unusable
+
+# What a batcher seems to do if virtual time runs on, or stands still, while it waits for real.
+_SIGNS_OF_WAITING: tuple[Kind, ...] = (
+    "adapter failed",
+    "lost",
+    "abandoned",
+    "unanswered at closing",
+    "closing failed",
+    "full batch waits",
+    "early",
+    "late",
+    "stall",
+    "no answer",
+    "overdue in backlog",
+    "full in backlog",
+)
+
+
+def judge(scenario: Scenario, run: Run | Abort) -> Iterator[Mismatch]:
+    """Raises `Unusable` if the run depended on something that virtual time cannot follow."""
+    if isinstance(run, Abort):
+        yield Mismatch("adapter failed", f"the batcher {run.what}", abort=run)
+        return
+    mismatches = list(_mismatches(scenario, run))
+    reason = run.clock.unsupported_reason
+    may_be_invented = reason and any(one.kind in _SIGNS_OF_WAITING for one in mismatches)
+    if run.clock.is_surely_unsupported or may_be_invented:
+        raise Unusable(f"not supported: {reason}; virtual time cannot follow that")
+    for mismatch in mismatches:
+        yield _with_cause(scenario, run, mismatch)
+
+
+def _mismatches(scenario: Scenario, run: Run) -> Iterator[Mismatch]:
+    is_at_an_edge = scenario.size == 1 or scenario.wait == 0
+    if (run.traits.refuses_limits and is_at_an_edge) or run.traits.blurs_repeated_ids:
+        return
+    if run.abort is not None and run.failed_before_closing:
+        hint = ""
+        if is_at_an_edge and not run.emissions:
+            hint = " (to refuse these limits, raise batching_conformance.Unsupported)"
+        elif run.traits.refuses_limits:
+            hint = " (only a size of 1 or a wait of 0 may be refused)"
+        yield Mismatch("adapter failed", f"the adapter {run.abort.what}{hint}", abort=run.abort)
+        return
+    history = History(scenario, run)
+    for module in (batches, timing, progress, answers, backlog):
+        yield from module.mismatches(history)
+    if run.abort is not None:
+        yield Mismatch("closing failed", f"the adapter {run.abort.what}", abort=run.abort)
+
+
+def _with_cause(scenario: Scenario, run: Run, mismatch: Mismatch) -> Mismatch:
+    """The verdict shows the sentence with no timeline, so it has to tell what went before."""
+    sentence = mismatch.sentence
+    failed = next((emission for emission in run.emissions if emission.failure), None)
+    if failed is not None and failed.failure is not None:
+        cause = f"the handler {failure_in_words(failed.failure)}"
+        if cause not in sentence:
+            sentence = f"{cause} at {ms(failed.at)}; {sentence}"
+    if scenario.result is not None:
+        sentence = f"the handler's result is {scenario.result}; {sentence}"
+    if scenario.clock_step is not None:
+        at, step = scenario.clock_step
+        way = "back" if step < 0 else "forward"
+        sentence = f"the wall clock steps {ms(abs(step))} ms {way} at {ms(at)}; {sentence}"
+    return replace(mismatch, sentence=sentence)
