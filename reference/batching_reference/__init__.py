@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from batching_reference._clock import FakeClock
-from batching_reference._engine import ContinuousBatcher
 from batching_reference._scheduler import BatchScheduler
 from batching_reference._simulator import RequestResult, continuous_batching_sim, simulate_requests
 from batching_reference._timeline import SimulationResult
@@ -30,10 +29,11 @@ __all__ = [
     "simulate_trace",
 ]
 
-# These bring in asyncio, the file parsers or the planner, which most programs have no use for.
+# These bring in asyncio, dataclasses, the file parsers or the planner, which take time.
 _LOADED_ON_USE = {
     "AsyncBatcher": "_async_batcher",
     "Configuration": "_sim.planning.configuration",
+    "ContinuousBatcher": "_engine",
     "Fit": "_sim.planning.fit",
     "Forecast": "_sim.planning.forecast",
     "Overloaded": "_async_batcher",
@@ -47,6 +47,7 @@ _LOADED_ON_USE = {
 
 if TYPE_CHECKING:
     from batching_reference._async_batcher import AsyncBatcher, Overloaded
+    from batching_reference._engine import ContinuousBatcher
     from batching_reference._sim.planning.configuration import Configuration
     from batching_reference._sim.planning.fit import Fit, fit_step_costs
     from batching_reference._sim.planning.forecast import Forecast, simulate_trace

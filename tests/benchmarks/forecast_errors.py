@@ -61,7 +61,10 @@ def constant_steps(run: Trace, limits: dict) -> Configuration:
     return Configuration(limits["max_batch_size"], step, replicas=limits["replicas"])
 
 
-def report(label: str, run: Trace, server: Configuration) -> None:
+def report(label: str, run: Trace, server: Configuration | None) -> None:
+    if server is None:
+        print(f"  {label:<36}{'refused':>16}")
+        return
     half = len(run.num_tokens) // 2
     served = simulate_trace(run, server).requests()[half:]
     latency = fmean(each.latency for each in served) / fmean(run.latencies[half:]) - 1
@@ -74,8 +77,11 @@ def measure(path: Path) -> None:
     count = len(run.num_tokens)
     print(path)
 
-    def fitted(recording: Trace, **changes: object) -> Configuration:
-        server = fit_step_costs(recording, **limits | changes).configuration
+    def fitted(recording: Trace, **changes: object) -> Configuration | None:
+        try:
+            server = fit_step_costs(recording, **limits | changes).configuration
+        except ValueError:
+            return None
         return replace(server, max_batch_size=limits["max_batch_size"])
 
     by_end = sorted(range(count), key=lambda row: run.arrival_times[row] + run.latencies[row])

@@ -91,6 +91,7 @@ def measure(folder: str, shape: Callable[[int], Iterator[str]], rows: int) -> No
 def main(rows: int) -> None:
     print(f"{'file':<15}{'rows':>10}{'csv.reader':>13}{'command':>10}{'ratio':>7}{'memory':>10}")
     with tempfile.TemporaryDirectory() as folder:
+        measure(folder, plain, 100)
         measure(folder, plain, rows // 4)
         for shape in (plain, overloaded, unsorted, decimal_commas, azure):
             measure(folder, shape, rows)

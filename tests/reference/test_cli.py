@@ -54,6 +54,7 @@ def test_json_of_one_run_has_its_figures_at_the_top(run):
         "latency": {"mean": 2.6667, "median": 2, "p99": 3.96},
         "tpot": {"mean": 1, "median": 1, "p99": 1},
         "slot_utilisation": 7 / 8,
+        "notes": ["Prompts and memory were left out, so real times can be far longer: see --fit."],
         "warnings": [],
         "trace": {
             "name": "t.csv",
@@ -64,6 +65,7 @@ def test_json_of_one_run_has_its_figures_at_the_top(run):
             "origin": "zero",
             "requests": 3,
             "failed_requests": 0,
+            "warmup_requests": 0,
         },
     }
 
@@ -90,10 +92,17 @@ def test_it_says_what_it_recognised_and_left_out(run):
     ]
 
 
-def test_it_points_out_unix_times_that_count_from_zero(run):
-    Path("t.csv").write_text("arrival_time,num_tokens\n1700000000,1\n")
-    assert "Unix times" in run()
-    assert "Unix times" not in run("--origin", "first")
+def test_unix_times_give_the_true_throughput(run):
+    rows = "".join(f"{1_760_000_000 + at},1\n" for at in range(100))
+    Path("t.csv").write_text("arrival_time,num_tokens\n" + rows)
+    assert "counted from the first" in run()
+    assert json.loads(run("--json"))["throughput_tps"] == 1
+
+
+def test_warm_up_is_counted_in_the_text_and_the_json(run):
+    Path("t.csv").write_text("arrival_time,num_tokens,benchmark_phase\n0,1,warmup\n1,1,profiling\n")
+    assert "Left out 1 warm-up request." in run()
+    assert json.loads(run("--json"))["trace"]["warmup_requests"] == 1
 
 
 def test_the_reading_options_reach_the_reader(run):
@@ -158,6 +167,7 @@ def test_an_overflow_is_an_error_rather_than_invalid_json(run):
         ("--find=rate", "--find needs a --target"),
         ("--fit=t.csv", "--fit takes the place of --time-per-token"),
         ("--fit-replicas=2", "needs --fit"),
+        ("--fit-time-unit=ms", "needs --fit"),
         ("--plot=a.txt", "must end in one of .png"),
         ("--requests-csv=-", "cannot both"),
         ("\x1b[2J", r"\x1b[2J"),

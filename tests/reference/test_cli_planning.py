@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from batching_reference import Configuration, read_trace, simulate_trace
 from batching_reference._sim.cli import main
 
 # Three requests at once, each of 20 prompt tokens and 4 output tokens.
@@ -68,11 +69,35 @@ def test_json_and_csv_have_the_figures_of_the_engine_model(run):
     ]
 
 
-def test_it_warns_of_missing_prompts_and_of_a_doubtful_unit(run):
-    Path("t.csv").write_text("timestamp,output_length\n0,1\n5,1\n")
-    err = run(f"{STEP} --max-batch-size 1 --kv-tokens 64").err
-    assert "each prompt was taken as 1 token" in err
-    assert "t.csv: 'timestamp' was read as Mooncake's milliseconds" in err
+def test_a_target_is_missed_while_requests_go_unserved(run):
+    Path("t.csv").write_text(BURST + "0,5000,4\n")
+    question = f"{STEP} --max-batch-size 4 --kv-tokens 1024 --target ttft.p99=9"
+    assert "missed" in run(question).out
+    assert not json.loads(run(f"{question} --json").out)["meets_targets"]
+    assert "since some requests" in run(f"{question} --find replicas", status=3).out
+
+
+@pytest.mark.parametrize("kv_tokens", [None, 32])
+def test_the_text_the_json_and_python_have_the_same_caveats(run, kv_tokens):
+    rows = "".join(f"{at},{2 if at else 40}\n" for at in range(50))
+    Path("t.csv").write_text("arrival_time,num_tokens\n" + rows)
+    options = f"{STEP} --max-batch-size 1" + (f" --kv-tokens {kv_tokens}" if kv_tokens else "")
+    forecast = simulate_trace(read_trace("t.csv"), Configuration(1, 1, kv_tokens=kv_tokens))
+    assert (len(forecast.notes), len(forecast.warnings)) == (2, 2 if kv_tokens else 0)
+    assert "cannot keep up" in forecast.notes[0]
+    report, (out, err) = json.loads(run(f"{options} --json").out), run(options)
+    assert (report["notes"], report["warnings"]) == ([*forecast.notes], [*forecast.warnings])
+    assert out.splitlines()[-2:] == report["notes"]
+    assert err == "".join(f"batching-sim: warning: {each}\n" for each in report["warnings"])
+
+
+def test_a_trace_that_meets_the_target_at_any_rate_gives_no_rate(run):
+    Path("t.csv").write_text("arrival_time,num_tokens\n0,1\n1,1\n2,1\n")
+    question = f"{STEP} --max-batch-size 1 --target ttft.p99=5 --find rate"
+    assert "too short to tell" in run(question, status=3).out
+    find = json.loads(run(f"{question} --json", status=3).out)["find"]
+    assert find["found"] is None
+    assert "too short to tell" in find["answer"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +115,9 @@ def test_an_answer_is_an_ordinary_run(run, given, option, answer):
     found = json.loads(run(f"{question} --find {option}").out)
     value = found.pop("find")["found"]
     assert value == answer
-    assert found == json.loads(run(f"{question} --{option} {value}").out)
+    ordinary = json.loads(run(f"{question} --{option} {value}").out)
+    assert set(found.pop("notes")) >= set(ordinary.pop("notes"))
+    assert found == ordinary
 
 
 def test_the_answer_ends_the_table_and_heads_the_plot(run):
@@ -123,19 +150,33 @@ def test_the_rows_of_a_run_are_a_recording_that_gives_its_costs_back(run):
     assert "record a run nearer this load" in err
 
 
-def test_a_fit_that_misses_only_the_first_tokens_gets_a_warning(run):
-    rows = "".join(f"{at * 100},9,1000,0.5,10.5\n" for at in range(1, 6))
-    rows += "900,9000,1000,0.5,10.5\n"
-    Path("t.csv").write_text("arrival_time,prompt_tokens,num_tokens,ttft,latency\n" + rows)
-    assert "do not plan with its TTFT" in run("--fit t.csv --max-batch-size 8").err
+RECORDED = "arrival_time,prompt_tokens,num_tokens,ttft,latency\n"
 
 
-def test_a_recording_that_the_model_cannot_repeat_gets_a_warning(run):
-    rows = "".join(f"{at * 100},9,9,0.1,{1 + at % 2 * 30}\n" for at in range(6))
-    Path("t.csv").write_text("arrival_time,prompt_tokens,num_tokens,ttft,latency\n" + rows)
-    err = run("--fit t.csv --replicas 2").err
-    assert "the fit is poor" in err
+def test_a_fit_that_misses_only_a_network_delay_gets_a_warning(run):
+    rows = "".join(f"{at * 100},{9 if at else 9000},1000,0.04,10.04\n" for at in range(6))
+    Path("t.csv").write_text(RECORDED + rows)
+    err = run("--fit t.csv --max-batch-size 8 --replicas 2").err
+    assert "do not plan with its TTFT" in err
     assert "--fit-replicas" in err
+
+
+def test_a_recording_that_the_model_cannot_repeat_gives_no_forecast(run):
+    rows = "".join(f"{at * 100},9,9,0.1,{1 + at % 2 * 9}\n" for at in range(6))
+    Path("t.csv").write_text(RECORDED + rows)
+    out, err = run("--fit t.csv", status=1)
+    assert (out, "t.csv: no step costs repeat this recording" in err) == ("", True)
+
+
+def test_a_recording_has_reading_options_of_its_own(run):
+    rows = (f"{5000 * n},9,{20 + n},{5000 * n + 20},{5020 * n + 400}\n" for n in range(9))
+    header = "arrival_time,prompt_tokens,num_tokens,first_token_time,last_token_time\n"
+    Path("ms.csv").write_text(header + "".join(rows))
+    assert "unit is in doubt; give it with --fit-time-unit" in run("--fit ms.csv", status=1).err
+    assert "as in --fit-time-unit ms" in run("--fit ms.csv --time-unit ms", status=1).err
+    report = json.loads(run("--fit ms.csv --fit-time-unit ms --json").out)
+    assert report["time_per_token"] == pytest.approx(0.02, rel=0.02)
+    assert report["trace"]["time_unit"] == "s"
 
 
 def test_a_fit_names_what_it_lacks(run, monkeypatch):

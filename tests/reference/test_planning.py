@@ -4,6 +4,7 @@ import math
 import random
 from dataclasses import replace
 
+import numpy
 import pytest
 
 from batching_reference import (
@@ -18,7 +19,7 @@ from batching_reference import (
 )
 from batching_reference._sim.planning import search
 from batching_reference._sim.planning.fit import Fitter
-from batching_reference._sim.planning.forecast import TIMES
+from batching_reference._sim.planning.forecast import TIMES, spread
 from batching_reference._sim.planning.traffic import Traffic
 
 SERVER = Configuration(
@@ -157,8 +158,8 @@ def test_a_bad_argument_is_explained(call, message):
 @pytest.mark.parametrize("vary", ["max_batch_size", "replicas"])
 @pytest.mark.parametrize("time", TIMES)
 @pytest.mark.parametrize("statistic", ["mean", "median", "p99"])
-def test_a_search_finds_what_trying_every_count_finds(vary, time, statistic):
-    trace, name = chat(1, 40, gap=0.05), f"{time}.{statistic}"
+def test_on_a_burst_a_search_finds_what_trying_every_count_finds(vary, time, statistic):
+    trace, name = chat(1, 40, gap=0.002), f"{time}.{statistic}"
     runs = [simulate_trace(trace, replace(SERVER, **{vary: count})) for count in range(1, 41)]
     figures = [run.figure(name) for run in runs]
     for limit in {figures[1], figures[5], min(figures), max(min(figures) - 1e-4, 0)}:
@@ -167,21 +168,20 @@ def test_a_search_finds_what_trying_every_count_finds(vary, time, statistic):
 
 
 def test_a_search_finds_a_size_between_too_small_and_too_large():
-    trace = chat(2, 60, gap=0.03)
+    trace = chat(2, 60, gap=0.003)
     at_five = simulate_trace(trace, replace(SERVER, max_batch_size=5))
     targets = {"ttft.mean": at_five.ttft.mean, "tpot.mean": at_five.tpot.mean}
     assert simulate_trace(trace, replace(SERVER, max_batch_size=6)).tpot.mean > at_five.tpot.mean
     assert find_configuration(trace, SERVER, "max_batch_size", targets) == at_five
 
 
-@pytest.mark.parametrize(("budget", "skipped_above"), [(10**9, None), (0, 128)])
-def test_a_long_search_says_when_it_skipped_counts(monkeypatch, budget, skipped_above):
+@pytest.mark.parametrize(("budget", "warnings"), [(10**9, 0), (0, 1)])
+def test_a_long_search_says_when_it_skipped_counts(monkeypatch, budget, warnings):
     monkeypatch.setattr(search, "_REQUESTS_TO_PLAY", budget)
     server = Configuration(1, 1)
-    traffic = Traffic(trace_of(*[(0, 1, 1)] * 151, *[(9, 1, 1)] * 5), server)
-    question = search.Search(traffic, server, "max_batch_size", {"queue_time.mean": 0})
-    assert question.run().configuration.max_batch_size == 151
-    assert question.skipped_above == skipped_above
+    traffic = Traffic(trace_of(*[(0, 1, 1)] * 151, *[(0.5, 1, 1)] * 5), server)
+    answer = search.Search(traffic, server, "max_batch_size", {"queue_time.mean": 0.017}).run()
+    assert (answer.value, len(answer.forecast.warnings)) == (151, warnings)
 
 
 def test_the_highest_rate_is_found_to_three_digits():
@@ -191,6 +191,56 @@ def test_the_highest_rate_is_found_to_three_digits():
     assert 7.73 <= found.configuration.rate <= 7.77
     assert found == simulate_trace(trace, found.configuration)
     assert find_configuration(trace, Configuration(1, 1), "rate", {"latency.p99": 0.9}) is None
+
+
+def steady(count):
+    """A request of 50 tokens each second."""
+    return trace_of(*((at, 1, 50) for at in range(count)))
+
+
+def repeated(trace, copies):
+    times = trace.arrival_times
+    period = (times[-1] - times[0]) * len(times) / (len(times) - 1)
+    rows = list(zip(times, trace.prompt_tokens, trace.num_tokens, strict=True))
+    return trace_of(*((at + n * period, *rest) for n in range(copies) for at, *rest in rows))
+
+
+@pytest.mark.parametrize(
+    ("vary", "server", "value"),
+    [
+        ("rate", Configuration(4, 0.02), pytest.approx(3.99, abs=0.011)),
+        ("max_batch_size", Configuration(1, 0.02, rate=4.5), 5),
+        ("replicas", Configuration(1, 0.02, rate=4.5), 5),
+    ],
+)
+def test_an_answer_keeps_up_though_less_would_do_for_the_trace(vary, server, value):
+    # Each slot serves one request a second.
+    found = find_configuration(steady(100), server, vary, {"ttft.p99": 5})
+    assert getattr(found.configuration, vary) == value
+    assert "not safe for more such traffic" in found.notes[-1]
+
+
+@pytest.mark.parametrize("targets", [{"ttft.p99": 1.5}, {"latency.mean": 1}, {"tpot.mean": 0.018}])
+def test_the_rate_that_is_found_holds_for_ten_times_as_long(targets):
+    trace, [(name, limit)] = chat(4, 60), targets.items()
+    found = find_configuration(trace, SERVER, "rate", targets).configuration
+    assert simulate_trace(repeated(trace, 10), found).figure(name) <= limit
+    faster = replace(found, rate=1.3 * found.rate)
+    assert simulate_trace(repeated(trace, 10), faster).figure(name) > limit
+
+
+def test_a_trace_that_is_too_short_for_a_rate_says_so():
+    with pytest.raises(ValueError, match="too short to tell"):
+        find_configuration(steady(12), Configuration(4, 0.02), "rate", {"ttft.p99": 5})
+
+
+@pytest.mark.parametrize("count", [1, 2, 150, 30_000])
+def test_percentiles_are_those_of_a_full_sort(count):
+    draw = random.Random(count)
+    smooth = [draw.expovariate(1) for _ in range(count)]
+    misleading = [draw.random() * (index % 101 != 0) for index in range(count)]
+    for values in (smooth, misleading, [round(value) for value in smooth]):
+        assert spread(values)[1:] == pytest.approx(numpy.percentile(values, [50, 99]))
 
 
 def recorded(trace, server, timed=None):
@@ -220,6 +270,13 @@ def test_a_fit_tells_one_recorded_replica_from_as_many_as_are_asked_about(replic
     fit = Fitter(recording, 256, None).run(8, 2, may_be_one=True)
     assert fit.configuration.replicas == replicas
     assert costs_of(fit.configuration) == pytest.approx(costs_of(SERVER), rel=0.03)
+
+
+def test_a_forecast_far_from_the_recorded_load_warns_from_python_too():
+    trace = chat(3, 30, gap=0.03)
+    server = fit_step_costs(recorded(trace, SERVER), max_step_tokens=256).configuration
+    assert simulate_trace(trace, server).warnings == ()
+    assert "nearer this load" in simulate_trace(trace, replace(server, rate=0.01)).warnings[0]
 
 
 def test_an_only_token_may_be_recorded_as_last_just_before_it_is_first():

@@ -6,6 +6,7 @@ import csv
 import gzip
 import json
 import lzma
+import struct
 
 import pytest
 
@@ -88,6 +89,12 @@ def test_a_format_is_recognised(read, name, text, pack):
 
 
 HEADER = "arrival_time,num_tokens"
+# One frame with one raw block.
+ZSTD = b"\x28\xb5\x2f\xfd\x20%c%c%c\0%s" % (
+    len(CLEAN),
+    *reversed(divmod(len(CLEAN) << 3 | 1, 256)),
+    CLEAN.encode(),
+)
 SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -119,6 +126,8 @@ SAVED = {
     "Windows-1252": f"Données\n{CLEAN}".replace("1200", "1\u00a0200").encode("cp1252"),
     "two gzip members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
     "padded gzip": gzip.compress(CLEAN.encode("utf-16")) + bytes(99),
+    "zstd": ZSTD,
+    "zstd after a skippable frame": struct.pack("<III", 0x184D2A50, 4, len(ZSTD)) + ZSTD,
     "bzip2": bz2.compress(CLEAN.encode(), compresslevel=1),
     "xz": lzma.compress(CLEAN.encode(), preset=0),
     "a stray byte in UTF-8 with a mark": table(HEADER + ",n", *REQUESTS[0])
@@ -150,6 +159,12 @@ SAVED = {
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_the_way_a_file_was_saved_changes_nothing(read, content):
     assert requests_of(read(content)) == REQUESTS
+
+
+@pytest.mark.parametrize("padding", ["", " "], ids=["even", "odd"])
+def test_a_tiny_windows_1252_file_is_not_utf_16(read, padding):
+    text = f"arrival_time;num_tokens;€\n0;50;€5\n1;50;€5{padding}\n"
+    assert requests_of(read(text.encode("cp1252"))) == ([0, 1], [50, 50])
 
 
 def test_failed_requests_are_left_out_and_their_rows_keep_their_numbers(read):

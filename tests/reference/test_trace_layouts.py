@@ -137,24 +137,6 @@ def test_a_trace_gives_its_prompts(read, name, header):
     assert (list(trace.prompt_tokens), trace.ttfts) == ([30, 40], None)
 
 
-@pytest.mark.parametrize(
-    ("last", "others", "options", "seconds", "advice"),
-    [
-        (500, {"hash_ids": [1]}, {}, 0.5, None),
-        (500, {}, {}, 0.5, "--time-unit s"),
-        (500, {}, {"time_unit": "s"}, 500, None),
-        (2.5, {}, {}, 2.5, None),
-        (2.5, {"hash_ids": [1]}, {}, 2.5, "--time-unit ms"),
-        (2.5, {"hash_ids": [1]}, {"time_unit": "ms"}, 0.0025, None),
-    ],
-)
-def test_the_times_tell_mooncake_from_a_replay(read, last, others, options, seconds, advice):
-    times = [0] * 600 + [last]
-    trace = read(lines({"timestamp": at, "output_length": 1, **others} for at in times), **options)
-    assert trace.arrival_times[-1] == seconds
-    assert [advice in warning for warning in trace.warnings] == [True] * bool(advice)
-
-
 @pytest.mark.parametrize("place", [0, 1, 2])
 def test_aiperf_marks_a_failed_request_with_an_error(read, place):
     records = [aiperf(*row) for row in ROWS]
@@ -163,6 +145,34 @@ def test_aiperf_marks_a_failed_request_with_an_error(read, place):
     trace = read(lines(records))
     assert list(trace.failed_rows) == [place + 1]
     assert rows_of(trace) == [pytest.approx(row, abs=1e-6) for row in ROWS]
+
+
+def test_aiperf_warm_up_and_rows_without_an_output_length_are_left_out_and_counted(read):
+    records = [aiperf(-9, 1, 1, 1, 1), aiperf(*ROWS[0]), aiperf(1, 1, 1, 1, 1), aiperf(*ROWS[1])]
+    for record, phase in zip(records, ["warmup", *["profiling"] * 3], strict=True):
+        record["metadata"]["benchmark_phase"] = phase
+    del records[2]["metrics"]["output_sequence_length"]
+    trace = read(lines(records))
+    assert (trace.warmup_rows, trace.failed_rows, rows_of(trace)) == ([1], [3], ROWS)
+    assert [request["id"] for request in trace.requests()] == [2, 4]
+
+
+def test_guidellm_warm_up_is_what_ended_before_the_measurement_began(read):
+    run = guidellm([(-9, 1, 1, 1, 1), *ROWS], start_time=1.7e9 + 0.5)
+    for request in run["requests"]["successful"]:
+        request["request_end_time"] = request["request_start_time"] + request["request_latency"]
+    trace = read(json.dumps({"benchmarks": [run]}))
+    assert (trace.warmup_rows, rows_of(trace)) == ([1], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "second"), [("poisson", (1, 40, 12, 1, 2.5)), ("throughput", ROWS[1])]
+)
+def test_guidellm_gives_the_traffic_that_was_offered_if_it_had_a_schedule(read, strategy, second):
+    run = guidellm(config={"strategy": {"type_": strategy}})
+    for request, delay in zip(run["requests"]["successful"], [None, 0.5], strict=True):
+        request["request_dispatch_delay"] = delay
+    assert rows_of(read(json.dumps({"benchmarks": [run]}))) == [ROWS[0], second]
 
 
 def test_guidellm_lists_its_failures_apart_and_may_save_only_a_sample(read):

@@ -2,8 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from batching_reference._sim.cli import values
 from batching_reference._sim.planning.configuration import ENGINE_OPTIONS, STEP_COSTS
@@ -11,6 +11,17 @@ from batching_reference._sim.traces.errors import printable
 from batching_reference._sim.traces.model import CHOICES
 
 STANDARD_STREAM = "-"
+# Each has a twin for the recording, such as --fit-run.
+READING_OPTIONS = {
+    "time_column": "the column of the arrival times; a.b is nested",
+    "tokens_column": "the column of the output tokens",
+    "prompt_column": "the column of the prompt lengths",
+    "run": "which of a file's runs to read, from 1",
+    "time_unit": "the unit of times that are numbers",
+    "origin": "count time from 0 or from the first arrival",
+    "decimal": "whether the mark before decimals is . or ,",
+    "date_order": "whether 01/02/2024 has the day or the month first",
+}
 
 _USAGE = """%(prog)s TRACE [options]
            --max-batch-size N[,N...]
@@ -43,7 +54,7 @@ examples:
 
 exit status:
   0 done, 1 a bad file, 2 a bad command line,
-  3 --find found nothing"""
+  3 --find has no answer"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,10 +78,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         nargs="?",
         help="a file of requests, compressed or not; - or nothing for standard input",
     )
-    _add_server_options(parser)
-    _add_engine_options(parser)
-    _add_question_options(parser)
-    _add_output_options(parser)
+    _add_options(parser)
     _add_reading_options(parser)
     args = parser.parse_args(argv)
     if mistake := next(_mistakes(args), None):
@@ -104,148 +112,63 @@ def _mistakes(args: argparse.Namespace) -> Iterator[str]:
     for name in ("fit", *ENGINE_OPTIONS):
         if name in given and args.static:
             yield f"--static has no model of prompts and memory, so it cannot go with {flag(name)}"
-    if args.fit_replicas and args.fit is None:
-        yield "--fit-replicas needs --fit"
+    for name in given:
+        if name.startswith("fit_") and args.fit is None:
+            yield f"{flag(name)} needs --fit"
     if args.find and not args.target:
         yield "--find needs a --target, such as ttft.p99=0.5"
     if args.find and (args.static or len(set(args.max_batch_size or ())) > 1):
         yield "--find gives one run, so it cannot go with --static or with several batch sizes"
 
 
-def _add_server_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the server").add_argument
-    add(
-        "--max-batch-size",
-        metavar="N[,N...]",
-        type=values.counts,
-        action="extend",
-        help="how many requests run at once; give several sizes to compare them",
-    )
-    add(
-        "--time-per-token",
-        metavar="SECONDS",
-        type=values.duration,
-        help="the time of one decode step, which gives each running request a token",
-    )
-    add(
-        "--replicas",
-        metavar="N",
-        type=values.count,
-        default=1,
-        help="deal the requests in turn to N such servers (default: 1)",
-    )
-    add(
-        "--static",
-        action="store_true",
-        help="compare with static batching, where a batch runs until its longest request ends",
-    )
-    add(
-        "--max-wait-ms",
-        metavar="MS",
-        type=values.duration,
-        help="how long a static batch may wait to fill up (default: 0)",
-    )
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    def add(usage: str, convert: Callable[[str], object], meaning: str, **more: Any) -> None:
+        option, metavar = usage.split()
+        group.add_argument(option, metavar=metavar, type=convert, help=meaning, **more)
 
+    count, seconds = values.count, values.duration
+    group = parser.add_argument_group("the server")
+    sizes = "how many requests run at once; give several sizes to compare them"
+    add("--max-batch-size N[,N...]", values.counts, sizes, action="extend")
+    add("--time-per-token SECONDS", seconds, "one step, which gives each running request a token")
+    add("--replicas N", count, "deal the requests in turn to N such servers", default=1)
+    group.add_argument("--static", action="store_true", help="compare with static batching")
+    add("--max-wait-ms MS", seconds, "how long a static batch may wait to fill up (default: 0)")
 
-def _add_engine_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("prompts and memory, left out without these").add_argument
-    add(
-        "--max-step-tokens",
-        metavar="N",
-        type=values.count,
-        help="how many tokens a step computes; longer prompts are split (default: no limit)",
-    )
-    add(
-        "--kv-tokens",
-        metavar="N",
-        type=values.cache_size,
-        help="how many tokens a replica's KV cache holds, in blocks of 16 (default: no limit)",
-    )
-    add(
-        "--prefill-time-per-token",
-        metavar="SECONDS",
-        type=values.duration,
-        help="what each prompt token that a step computes adds to its time",
-    )
-    add(
-        "--context-time-per-token",
-        metavar="SECONDS",
-        type=values.duration,
-        help="what each token of context in the batch adds to a step's time",
-    )
-    add(
-        "--fit",
-        metavar="RECORDING",
-        help="take the three times per token from a recorded run on a server with these limits "
-        "(needs pytest-batching[fit])",
-    )
-    add(
-        "--fit-replicas",
-        metavar="N",
-        type=values.count,
-        help="how many replicas served the recording (default: --replicas, "
-        "or 1 if that fits far better)",
-    )
+    group = parser.add_argument_group("prompts and memory, left out without these")
+    add("--max-step-tokens N", count, "how many tokens a step computes; longer prompts are split")
+    add("--kv-tokens N", values.cache_size, "how many tokens a replica's KV cache holds")
+    add("--prefill-time-per-token SECONDS", seconds, "what each prompt token adds to a step")
+    add("--context-time-per-token SECONDS", seconds, "what each token of context adds to a step")
+    add("--fit RECORDING", str, "take the three times from a run on a server with these limits")
+    add("--fit-replicas N", count, "how many replicas served it (default: --replicas, or 1)")
 
+    group = parser.add_argument_group("the question")
+    add("--rate X", values.rate, "make the requests arrive X times as fast", default=1.0)
+    limit = (
+        "an upper limit, like ttft.p99=0.5, on the mean, median or p99 of queue_time, ttft, "
+        "latency or tpot (time per output token); repeatable"
+    )
+    add("--target FIGURE=SECONDS", values.target, limit, action="append", default=[])
+    best = "the smallest max-batch-size, fewest replicas or highest rate that keeps the targets"
+    add("--find OPTION", str, best, choices=["max-batch-size", "replicas", "rate"])
 
-def _add_question_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the question").add_argument
-    add(
-        "--rate",
-        metavar="X",
-        type=values.rate,
-        default=1.0,
-        help="make the requests arrive X times as fast (default: 1)",
-    )
-    add(
-        "--target",
-        metavar="FIGURE=SECONDS",
-        type=values.target,
-        action="append",
-        default=[],
-        help="an upper limit, like ttft.p99=0.5, on the mean, median or p99 of queue_time, ttft, "
-        "latency or tpot (time per output token); repeatable",
-    )
-    add(
-        "--find",
-        metavar="OPTION",
-        choices=["max-batch-size", "replicas", "rate"],
-        help="find the smallest max-batch-size, the fewest replicas or the highest rate that "
-        "meets the targets",
-    )
-
-
-def _add_output_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object instead of the table")
-    add(
-        "--requests-csv",
-        metavar="FILE",
-        help="write each request's times to FILE; - prints them instead of the table",
-    )
-    add(
-        "--plot",
-        metavar="FILE",
-        type=values.plot_file,
-        help="draw the comparison as .png, .svg or .pdf (needs pytest-batching[plot])",
-    )
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print one JSON object, not the table")
+    add("--requests-csv FILE", str, "write each request's times; - prints them, not the table")
+    add("--plot FILE", values.plot_file, "draw the comparison as .png, .svg or .pdf")
 
 
 def _add_reading_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading, where the content does not tell").add_argument
-    add("--time-column", metavar="NAME", help="the column of the arrival times; a.b is nested")
-    add("--tokens-column", metavar="NAME", help="the column of the output tokens")
-    add("--prompt-column", metavar="NAME", help="the column of the prompt lengths")
-    add("--run", metavar="N", type=values.count, help="which of a file's runs to read, from 1")
-    add("--time-unit", choices=CHOICES["time_unit"], help="the unit of times that are numbers")
-    add(
-        "--origin",
-        choices=CHOICES["origin"],
-        help="count time from 0 or from the first arrival (default: from 0 for arrival_time only)",
+    group = parser.add_argument_group(
+        "reading, where the content does not tell",
+        "For the recording, start each with --fit-,\nas in --fit-time-unit.",
     )
-    add("--decimal", choices=CHOICES["decimal"], help="whether the mark before decimals is . or ,")
-    add(
-        "--date-order",
-        choices=CHOICES["date_order"],
-        help="whether 01/02/2024 has the day or the month first",
-    )
+    for name, meaning in READING_OPTIONS.items():
+        accepts: dict[str, Any] = {"metavar": "NAME"}
+        if name in CHOICES:
+            accepts = {"choices": CHOICES[name]}
+        elif name == "run":
+            accepts = {"metavar": "N", "type": values.count}
+        group.add_argument(flag(name), help=meaning, **accepts)
+        group.add_argument(flag(f"fit_{name}"), help=argparse.SUPPRESS, **accepts)

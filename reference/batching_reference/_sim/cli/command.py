@@ -1,4 +1,7 @@
-"""The steps of the command, from its arguments to its exit status."""
+"""The steps of the command, from its arguments to its exit status.
+
+The search, the fit and the plot are imported on use. Imports are most of a small run's time.
+"""
 
 import shutil
 import sys
@@ -7,18 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from batching_reference._sim.cli import files, inputs, plot, requests_csv, sentences
+from batching_reference._sim.cli import files, inputs, requests_csv
 from batching_reference._sim.cli.arguments import STANDARD_STREAM, parse_arguments
-from batching_reference._sim.cli.errors import CommandError
 from batching_reference._sim.cli.findings import Findings
 from batching_reference._sim.cli.json_report import as_json
-from batching_reference._sim.cli.progress import progress
 from batching_reference._sim.cli.text_report import as_text
 from batching_reference._sim.extras import MissingExtra, require_extra
 from batching_reference._sim.planning.configuration import ENGINE_OPTIONS, Configuration
-from batching_reference._sim.planning.fit import Fit
 from batching_reference._sim.planning.forecast import Forecast, summarise
-from batching_reference._sim.planning.search import Search
 from batching_reference._sim.planning.traffic import PlanningError, Traffic
 from batching_reference._sim.traces.errors import TraceError, printable
 
@@ -35,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parse_arguments(argv)
     try:
         return _run(args)
-    except (TraceError, PlanningError, MissingExtra, CommandError) as error:
+    except (TraceError, PlanningError, MissingExtra, files.OutputError) as error:
         _tell("error", str(error))
     except MemoryError:
         _tell("error", f"{inputs.name_of(args.trace)}: there is not enough memory for this trace")
@@ -63,8 +62,10 @@ def _run(args: Namespace) -> int:
         write_rows = stack.enter_context(_open_csv(args.requests_csv))
         findings, traffic = _investigate(args, write_rows)
         if image:
-            with progress("drawing", "plot", 1), files.writing(args.plot):
-                image.write(plot.draw(findings, traffic, plot.format_of(args.plot)))
+            from batching_reference._sim.cli.plot import draw
+
+            with files.progress("drawing", "plot", 1), files.writing(args.plot):
+                image.write(draw(findings, traffic, args.plot.rpartition(".")[2].lower()))
                 image.flush()
     if args.json:
         files.print_out(as_json(findings))
@@ -72,11 +73,11 @@ def _run(args: Namespace) -> int:
         # A file or a pipe has no right edge.
         width = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns
         files.print_out(as_text(findings, width))
-    elif findings.searched:
-        _tell("note", sentences.describe_answer(findings))
+    elif findings.answer:
+        _tell("note", findings.answer.sentence)
     for warning in findings.warnings:
         _tell("warning", warning)
-    return _FOUND_NOTHING if findings.found_nothing else 0
+    return _FOUND_NOTHING if findings.answer and findings.answer.value is None else 0
 
 
 def _refuse_clashes(args: Namespace) -> None:
@@ -102,42 +103,30 @@ def _open_csv(path: str | None) -> Iterator[_Write | None]:
 
 def _investigate(args: Namespace, write_rows: _Write | None) -> tuple[Findings, Traffic]:
     trace = inputs.read_trace(args)
-    warnings = [f"{inputs.name_of(args.trace)}: {warning}" for warning in trace.warnings]
-    fit = inputs.fit_recording(args, trace, warnings) if args.fit is not None else None
-    configurations = _configurations(args, fit)
+    fit = inputs.fit_recording(args, trace) if args.fit is not None else None
+    configurations = _configurations(args, fit.configuration if fit else None)
     traffic = Traffic(trace, configurations[0])
-    warnings += sentences.traffic_warnings(traffic, configurations[0])
     # Of two limits on one figure, the lower counts.
     targets = {
         name: min(limit for other, limit in args.target if other == name) for name, _ in args.target
     }
-    searched = args.find and args.find.replace("-", "_")
-    if searched:
-        with progress("searching", "run") as advance:
-            search = Search(traffic, configurations[0], searched, targets, advance)
-            configurations = [search.run().configuration]
-        if search.skipped_above:
-            warnings.append(f"above {search.skipped_above}, --find tried only values 5% apart")
+    answer = None
+    if args.find:
+        from batching_reference._sim.planning.search import Search
+
+        with files.progress("searching", "run") as advance:
+            vary = args.find.replace("-", "_")
+            answer = Search(traffic, configurations[0], vary, targets, advance).run()
+        configurations = [answer.forecast.configuration]
     runs = _simulate(traffic, configurations, write_rows)
-    if fit:
-        warnings += sentences.load_warnings(fit, runs)
-    findings = Findings(
-        name=inputs.name_of(args.trace),
-        trace=trace,
-        runs=runs,
-        targets=targets,
-        searched=searched,
-        recording_name=inputs.name_of(args.fit or ""),
-        fit=fit,
-        warnings=warnings,
-    )
-    return findings, traffic
+    if answer:
+        runs = [answer.forecast]  # The same run, with the caveats of the search.
+    name, recording_name = inputs.name_of(args.trace), inputs.name_of(args.fit or "")
+    return Findings(name, trace, runs, targets, answer, recording_name, fit), traffic
 
 
-def _configurations(args: Namespace, fit: Fit | None) -> list[Configuration]:
-    if fit:
-        server = fit.configuration
-    else:
+def _configurations(args: Namespace, server: Configuration | None) -> list[Configuration]:
+    if server is None:
         engine = {name: getattr(args, name) for name in ENGINE_OPTIONS}
         server = Configuration(1, args.time_per_token, **engine)
     server = replace(server, replicas=args.replicas, rate=args.rate)
@@ -156,7 +145,7 @@ def _simulate(
     runs = []
     # Rows that go to the terminal would run into the progress line.
     is_shown = write_rows is not files.print_out
-    with progress("simulating", "run", len(configurations), is_shown=is_shown) as advance:
+    with files.progress("simulating", "run", len(configurations), is_shown=is_shown) as advance:
         for configuration in configurations:
             outcome = traffic.play(configuration)
             runs.append(summarise(traffic, outcome))

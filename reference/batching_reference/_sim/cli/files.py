@@ -3,14 +3,13 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, BinaryIO
 
-from batching_reference._files import replacing
-from batching_reference._sim.cli.errors import CommandError
 
-Identity = tuple[int, int] | str | None
+class OutputError(Exception):
+    """A file cannot or may not be written."""
 
 
 def status_of(file: str | IO[Any] | None) -> os.stat_result | None:
@@ -27,11 +26,11 @@ def refuse_clashes(taken: dict[str, str | IO[Any] | None], outputs: dict[str, st
     for option, path in outputs.items():
         identity = _identity(path)
         if identity is not None and identity in roles:
-            raise CommandError(f"{option} {path} would overwrite {roles[identity]}")
+            raise OutputError(f"{option} {path} would overwrite {roles[identity]}")
         roles[identity] = f"the file of {option}"
 
 
-def _identity(file: str | IO[Any] | None) -> Identity:
+def _identity(file: str | IO[Any] | None) -> tuple[int, int] | str | None:
     if status := status_of(file):
         return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
     return os.path.realpath(file) if isinstance(file, str) else None
@@ -45,12 +44,14 @@ def writing(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise CommandError(f"cannot write {name}: {error.strerror or error}") from None
+        raise OutputError(f"cannot write {name}: {error.strerror or error}") from None
 
 
 @contextmanager
 def output_file(path: str) -> Iterator[BinaryIO]:
     """Open a file that is replaced only if the block succeeds."""
+    from batching_reference._files import replacing
+
     with writing(path), replacing(path) as file:
         yield file
 
@@ -69,3 +70,20 @@ def print_out(text: str) -> None:
             with suppress(OSError):
                 sys.stdout.close()
             raise
+
+
+@contextmanager
+def progress(
+    label: str, unit: str, total: int | None = None, *, is_shown: bool = True
+) -> Iterator[Callable[..., object]]:
+    """Yield a function that counts one more ``unit``, or as many as it is given.
+
+    Nothing is shown unless standard error is a terminal, and the line is wiped afterwards.
+    """
+    if not is_shown or sys.stderr is None or not sys.stderr.isatty():
+        yield lambda amount=1: None  # This also saves a script the time of importing tqdm.
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=label, total=total, unit=unit, unit_scale=unit == "B", leave=False) as bar:
+        yield bar.update

@@ -1,13 +1,11 @@
 """The results as JSON, for scripts. Within a format, keys are added but never changed."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from batching_reference._sim.cli.findings import Findings
 from batching_reference._sim.planning.configuration import Configuration
-from batching_reference._sim.planning.fit import Fit
-from batching_reference._sim.planning.forecast import TIMES, Forecast
-from batching_reference._sim.planning.search import Targets, meets
+from batching_reference._sim.planning.forecast import TIMES, Forecast, Targets
 from batching_reference._timeline import DECIMALS
 
 JSON_FORMAT = 1
@@ -20,12 +18,17 @@ def as_json(findings: Findings) -> str:
     report |= runs[0] if len(runs) == 1 else {"runs": runs}
     if findings.targets:
         report["targets"] = findings.targets
-    if findings.searched:
-        value = getattr(findings.runs[0].configuration, findings.searched)
-        found = None if findings.found_nothing else value
-        report["find"] = {"vary": findings.searched, "found": found}
-    if findings.fit:
-        report["fit"] = _describe_fit(findings.recording_name, findings.fit)
+    if answer := findings.answer:
+        report["find"] = {"vary": answer.vary, "found": answer.value, "answer": answer.sentence}
+    if fit := findings.fit:
+        report["fit"] = {
+            "recording": findings.recording_name,
+            "fitted_requests": fit.fitted_requests,
+            **_describe_configuration(fit.configuration),
+            "mean_batch_size": round(fit.mean_batch_size, DECIMALS),
+            "ttft": _rounded(fit.ttft._asdict()),
+            "latency": _rounded(fit.latency._asdict()),
+        }
     trace = findings.trace
     report["trace"] = {
         "name": findings.name,
@@ -33,11 +36,14 @@ def as_json(findings: Findings) -> str:
         "time_column": trace.time_column,
         "tokens_column": trace.tokens_column,
         **({"prompt_column": trace.prompt_column} if trace.prompt_column else {}),
+        **({"client_wait_column": trace.client_wait_column} if trace.client_wait_column else {}),
         "time_unit": trace.time_unit,
         "origin": trace.origin,
         "requests": len(trace.num_tokens),
         "failed_requests": len(trace.failed_rows),
+        "warmup_requests": len(trace.warmup_rows),
     }
+    report["notes"] = findings.notes
     report["warnings"] = findings.warnings
     return json.dumps(report, indent=2) + "\n"
 
@@ -56,18 +62,14 @@ def _describe_run(run: Forecast, targets: Targets) -> dict[str, object]:
         described["peak_kv_tokens"] = run.peak_kv_tokens
         described["never_fit"] = run.never_fit
     if targets:
-        described["meets_targets"] = meets(run, targets)
-    return described
-
-
-def _describe_fit(name: str, fit: Fit) -> dict[str, object]:
-    described = {"recording": name, "fitted_requests": fit.fitted_requests}
-    described |= _describe_configuration(fit.configuration)
-    described["mean_batch_size"] = round(fit.mean_batch_size, DECIMALS)
-    for time, comparison in (("ttft", fit.ttft), ("latency", fit.latency)):
-        described[time] = {key: round(each, DECIMALS) for key, each in comparison._asdict().items()}
+        described["meets_targets"] = run.meets(targets)
     return described
 
 
 def _describe_configuration(configuration: Configuration) -> dict[str, object]:
-    return {key: value for key, value in asdict(configuration).items() if value is not None}
+    options = asdict(replace(configuration, fitted_batch_size=None))
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def _rounded(figures: dict[str, float]) -> dict[str, float]:
+    return {key: round(value, DECIMALS) for key, value in figures.items()}

@@ -1,4 +1,4 @@
-"""The runs as a picture. Only these functions import matplotlib."""
+"""The runs as a picture. Importing this needs matplotlib."""
 
 import io
 import math
@@ -7,22 +7,20 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from batching_reference._sim.cli import sentences
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
 from batching_reference._sim.cli.findings import Findings
 from batching_reference._sim.planning.configuration import MAX_RATE, MIN_RATE
 from batching_reference._sim.planning.forecast import Forecast, split_figure, summarise
-from batching_reference._sim.planning.search import varied
+from batching_reference._sim.planning.search import Answer, varied
 from batching_reference._sim.planning.traffic import Traffic
 from batching_reference._sim.traces.errors import printable
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-PLOT_FORMATS = ("png", "svg", "pdf")
 
 _TIME_NAMES = {"queue_time": "queue time", "ttft": "TTFT", "latency": "latency", "tpot": "TPOT"}
 _AXIS_NAMES = {
@@ -47,17 +45,10 @@ class _Panel(NamedTuple):
     target: float | None = None
 
 
-def format_of(path: str) -> str:
-    """Return the image format that a file's name asks for."""
-    return os.path.splitext(path)[1].removeprefix(".").lower()
-
-
 def draw(findings: Findings, traffic: Traffic, image_format: str) -> bytes:
     """Return the image. A file's name is shown as it is, whatever signs it holds."""
-    import matplotlib
-
     image = io.BytesIO()
-    runs = _runs_around_answer(findings, traffic) if findings.searched else findings.runs
+    runs = _runs_around(findings.answer, traffic) if findings.answer else findings.runs
     plain_text = matplotlib.rc_context(
         {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
     )
@@ -68,28 +59,27 @@ def draw(findings: Findings, traffic: Traffic, image_format: str) -> bytes:
     return image.getvalue()
 
 
-def _runs_around_answer(findings: Findings, traffic: Traffic) -> list[Forecast]:
+def _runs_around(answer: Answer, traffic: Traffic) -> list[Forecast]:
     """A search gives one run, and a line needs more."""
-    configuration, vary = findings.runs[0].configuration, findings.searched or "max_batch_size"
-    answer = getattr(configuration, vary)
+    configuration, vary = answer.forecast.configuration, answer.vary
+    last = getattr(configuration, vary)
     values: set[float]
-    if vary == "rate" and findings.found_nothing:
-        values = {answer, 0.01, 0.1, 1.0}
+    if vary == "rate" and answer.value is None:
+        values = {last, 0.01, 0.1, 1.0}
     elif vary == "rate":
-        rates = (float(f"{answer * factor:.3g}") for factor in _AROUND_THE_ANSWER)
+        rates = (float(f"{last * factor:.3g}") for factor in _AROUND_THE_ANSWER)
         values = {rate for rate in rates if MIN_RATE <= rate <= MAX_RATE}
-    elif findings.found_nothing:
-        values = {math.ceil(answer / 2**halvings) for halvings in range(_MAX_TICKS)}
+    elif answer.value is None:
+        values = {math.ceil(last / 2**halvings) for halvings in range(_MAX_TICKS)}
     else:
-        values = {math.ceil(answer * factor) for factor in _AROUND_THE_ANSWER}
+        values = {math.ceil(last * factor) for factor in _AROUND_THE_ANSWER}
     outcomes = (traffic.play(varied(configuration, vary, value)) for value in values)
     return [summarise(traffic, outcome) for outcome in outcomes]
 
 
-def _figure(findings: Findings, runs: Sequence[Forecast]) -> "Figure":
-    from matplotlib.figure import Figure
-
-    vary = findings.searched or "max_batch_size"
+def _figure(findings: Findings, runs: Sequence[Forecast]) -> Figure:
+    answer = findings.answer
+    vary = answer.vary if answer else "max_batch_size"
     place_of = attrgetter(f"configuration.{vary}")
     runs, panels = sorted(runs, key=place_of), _panels(findings)
     columns = math.ceil(len(panels) / 2)
@@ -101,14 +91,13 @@ def _figure(findings: Findings, runs: Sequence[Forecast]) -> "Figure":
         axes = figure.add_subplot(grid[index % 2, index // 2])
         _draw_panel(axes, panel, runs, place_of)
         _scale_places(axes, sorted(set(map(place_of, runs))), _AXIS_NAMES[vary])
-        if findings.searched and not findings.found_nothing:
-            answer = place_of(findings.runs[0])
-            axes.axvline(answer, color=_ANSWER_COLOUR, linestyle=":", label="the answer")
+        if answer and answer.value:
+            axes.axvline(answer.value, color=_ANSWER_COLOUR, linestyle=":", label="the answer")
         handles, labels = axes.get_legend_handles_labels()
         legend.update(zip(labels, handles, strict=True))
-    omissions = sentences.describe_omissions(runs[0].configuration)
+    caveats = _wrapped([*findings.notes, *(f"Warning: {each}." for each in findings.warnings)])
     figure.legend(
-        handles=legend.values(), loc="outside lower center", ncols=4, frameon=False, title=omissions
+        handles=legend.values(), loc="outside lower center", ncols=4, frameon=False, title=caveats
     )
     return figure
 
@@ -116,20 +105,19 @@ def _figure(findings: Findings, runs: Sequence[Forecast]) -> "Figure":
 def _title(findings: Findings) -> str:
     name = printable(os.path.basename(findings.name))[:_MAX_TITLE_NAME]
     configuration = findings.runs[-1].configuration
-    step, *limits = sentences.describe_server(configuration)
+    step, *limits = findings.describe_server()
     fixed = {"replicas": configuration.replicas, "rate": configuration.rate}
     fixed = {key: value for key, value in fixed.items() if value != 1}
-    if findings.searched:
+    if findings.answer:
         fixed = {"max_batch_size": configuration.max_batch_size, **fixed}
-        fixed.pop(findings.searched, None)
+        fixed.pop(findings.answer.vary, None)
     limits += [f"{key.replace('_', ' ').capitalize()}: {each:g}." for key, each in fixed.items()]
-    lines = [
-        sentences.describe_requests(name, findings.trace),
-        step,
-        *textwrap.wrap(" ".join(limits), _CHARACTERS_PER_LINE),
-        *textwrap.wrap(sentences.describe_answer(findings), _CHARACTERS_PER_LINE),
-    ]
-    return "\n".join(lines)
+    answer = findings.answer.sentence if findings.answer else ""
+    return _wrapped([findings.describe_requests(name), step, " ".join(limits), answer])
+
+
+def _wrapped(sentences: Sequence[str]) -> str:
+    return "\n".join(textwrap.fill(each, _CHARACTERS_PER_LINE) for each in sentences if each)
 
 
 def _panels(findings: Findings) -> list[_Panel]:
@@ -156,7 +144,7 @@ def _panels(findings: Findings) -> list[_Panel]:
 
 
 def _draw_panel(
-    axes: "Axes", panel: _Panel, runs: Sequence[Forecast], place_of: Callable[[Forecast], float]
+    axes: Axes, panel: _Panel, runs: Sequence[Forecast], place_of: Callable[[Forecast], float]
 ) -> None:
     axes.set_title(panel.title, fontsize="medium", loc="left")
     for batching, (colour, style) in _LOOKS.items():
@@ -180,7 +168,7 @@ def _draw_panel(
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _scale_places(axes: "Axes", places: Sequence[float], name: str) -> None:
+def _scale_places(axes: Axes, places: Sequence[float], name: str) -> None:
     axes.set_xscale("log", base=2)
     ticks = places[:: 1 + (len(places) - 1) // _MAX_TICKS]
     axes.set_xticks(ticks, [f"{place:.10g}" for place in ticks], fontsize="small")
@@ -188,9 +176,7 @@ def _scale_places(axes: "Axes", places: Sequence[float], name: str) -> None:
     axes.minorticks_off()
 
 
-def _scale_values(axes: "Axes", values: Sequence[float]) -> None:
-    from matplotlib.ticker import LogLocator
-
+def _scale_values(axes: Axes, values: Sequence[float]) -> None:
     # An overloaded server's waits would flatten all the others on a linear scale.
     if 0 < min(values) < max(values) / _LOG_SCALE_RATIO:
         axes.set_yscale("log")

@@ -4,16 +4,16 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from batching_reference._sim.cli import sentences
 from batching_reference._sim.cli.arguments import flag
 from batching_reference._sim.cli.findings import Findings
+from batching_reference._sim.planning.caveats import count
 from batching_reference._sim.planning.configuration import STEP_COSTS
-from batching_reference._sim.planning.fit import Fit
 from batching_reference._sim.planning.forecast import Forecast
-from batching_reference._sim.traces.errors import printable
+from batching_reference._sim.traces.errors import printable, quote
 from batching_reference._table import GAP, table
 
 _PROSE_WIDTH = 80
+_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 # Labels and their cells. A rule is drawn between one section and the next.
 _Sections = list[dict[str, str]]
@@ -21,19 +21,30 @@ _Sections = list[dict[str, str]]
 
 def as_text(findings: Findings, width: int) -> str:
     """Return what was recognised, and a table that is continued below if ``width`` is short."""
-    configuration = findings.runs[-1].configuration
-    heading = [
-        sentences.describe_requests(findings.name, findings.trace),
-        *sentences.describe_columns(findings.trace, configuration),
-        *sentences.describe_server(configuration),
-    ]
-    paragraphs = [_prose(heading, width)]
-    if findings.fit:
-        paragraphs += _describe_fit(findings.recording_name, findings.fit, width)
+    paragraphs = [_prose(_heading(findings), width), *_describe_fit(findings, width)]
     paragraphs += _tables(findings, width)
-    closing = sentences.describe_omissions(configuration), sentences.describe_answer(findings)
-    paragraphs += [_prose([sentence], width) for sentence in closing if sentence]
-    return "\n\n".join(paragraphs) + "\n"
+    paragraphs.append(_prose(findings.notes, width))
+    if findings.answer:
+        paragraphs.append(_prose([findings.answer.sentence], width))
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _heading(findings: Findings) -> Iterator[str]:
+    trace = findings.trace
+    yield findings.describe_requests(findings.name)
+    if trace.failed_rows:
+        mark = "" if trace.format in ("AIPerf", "GuideLLM") else " (0 tokens)"
+        yield f"Left out {count(len(trace.failed_rows), 'failed request')}{mark}."
+    if trace.warmup_rows:
+        yield f"Left out {count(len(trace.warmup_rows), 'warm-up request')}."
+    times = " minus ".join(map(quote, filter(None, [trace.time_column, trace.client_wait_column])))
+    origin = "0" if trace.origin == "zero" else "the first"
+    yield f"Arrivals: {times}, {_UNITS.get(trace.time_unit, 'dates')}, counted from {origin}."
+    tokens = f"Output tokens: {quote(trace.tokens_column)}."
+    if findings.runs[0].configuration.models_engine and trace.prompt_column:
+        tokens += f" Prompt tokens: {quote(trace.prompt_column)}."
+    yield tokens
+    yield from findings.describe_server()
 
 
 def _prose(lines: Iterable[str], width: int) -> str:
@@ -46,11 +57,13 @@ def _prose(lines: Iterable[str], width: int) -> str:
     return "\n".join(wrapper.fill(printable(line)) for line in lines)
 
 
-def _describe_fit(name: str, fit: Fit, width: int) -> list[str]:
-    server = fit.configuration
+def _describe_fit(findings: Findings, width: int) -> list[str]:
+    if not (fit := findings.fit):
+        return []
+    name, server = findings.recording_name, fit.configuration
     heading = (
-        f"Fitted to {sentences.count(fit.fitted_requests, 'request')} of {name}, as served by "
-        f"{sentences.count(server.replicas, 'replica')} of max batch size {server.max_batch_size}:"
+        f"Fitted to {count(fit.fitted_requests, 'request')} of {name}, as served by "
+        f"{count(server.replicas, 'replica')} of max batch size {server.max_batch_size}:"
     )
     options = [f"{GAP}{flag(cost)} {getattr(server, cost):g}" for cost in STEP_COSTS]
     rows = [["error of the fit", "recorded mean", "fitted mean", "off by", "RMS error"]]
@@ -88,14 +101,14 @@ def _table_of(columns: Sequence[_Sections]) -> str:
 
 
 def _figures(run: Forecast, findings: Findings) -> _Sections:
-    configuration = run.configuration
+    configuration, searched = run.configuration, findings.answer and findings.answer.vary
     server = {
         "batching": configuration.batching,
         "max_batch_size": str(configuration.max_batch_size),
     }
-    if configuration.replicas != 1 or findings.searched == "replicas":
+    if configuration.replicas != 1 or searched == "replicas":
         server["replicas"] = str(configuration.replicas)
-    if configuration.rate != 1 or findings.searched == "rate":
+    if configuration.rate != 1 or searched == "rate":
         server["rate"] = f"{configuration.rate:.10g}"
     six_values = {
         "completed": str(run.result["completed"]),
@@ -124,7 +137,7 @@ def _figures(run: Forecast, findings: Findings) -> _Sections:
         sections.append(engine)
     if findings.targets:
         verdicts = {
-            f"{name} <= {limit:g} s": "met" if run.figure(name) <= limit else "missed"
+            f"{name} <= {limit:g} s": "met" if run.meets({name: limit}) else "missed"
             for name, limit in findings.targets.items()
         }
         sections.append(verdicts)

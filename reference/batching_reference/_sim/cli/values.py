@@ -3,7 +3,6 @@
 import re
 from argparse import ArgumentTypeError
 
-from batching_reference._sim.cli.plot import PLOT_FORMATS, format_of
 from batching_reference._sim.planning.configuration import BLOCK_TOKENS, MAX_RATE, MIN_RATE
 from batching_reference._sim.planning.forecast import split_figure
 
@@ -53,9 +52,8 @@ def target(text: str) -> tuple[str, float]:
 
 
 def plot_file(text: str) -> str:
-    if format_of(text) not in PLOT_FORMATS:
-        endings = ", ".join(f".{name}" for name in PLOT_FORMATS)
-        raise ArgumentTypeError(f"the name must end in one of {endings}, not {text!r}")
+    if not text.lower().endswith((".png", ".svg", ".pdf")):
+        raise ArgumentTypeError(f"the name must end in one of .png, .svg, .pdf, not {text!r}")
     return text
 
 

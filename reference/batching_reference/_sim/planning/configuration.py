@@ -1,6 +1,6 @@
 """The server and the load that a trace is simulated with."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 from batching_reference._arguments import require_count, require_finite
 
@@ -31,6 +31,8 @@ class Configuration:
     context_time_per_token: float | None = None
     replicas: int = 1
     rate: float = 1.0
+    fitted_batch_size: float | None = field(default=None, compare=False, repr=False)
+    """The mean batch size of the recording that the costs come from. A run far from it warns."""
 
     def __post_init__(self) -> None:
         require_count("max_batch_size", self.max_batch_size, minimum=1)

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import sub
 from statistics import fmean, median
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from batching_reference._arguments import require_count
 from batching_reference._sim.extras import require_extra
+from batching_reference._sim.planning.caveats import count
 from batching_reference._sim.planning.configuration import Configuration
 from batching_reference._sim.planning.traffic import PlanningError, Traffic, peak_overlap
 from batching_reference._sim.traces.errors import TraceError
@@ -31,6 +32,13 @@ _GOOD_ENOUGH = 0.005
 _TO_OVERRULE_SIZE = 0.7
 _TO_OVERRULE_REPLICAS = 0.4
 _DIGITS = 4
+# As shares of the recorded mean. On four real runs, fits that forecast well had each latency off
+# by up to 6% and the mean TTFT by up to 22%. One with a wrong cache size had a latency off by 19%.
+_MAX_LATENCY_ERROR = 0.1
+_MAX_TTFT_ERROR = 0.25
+_DOUBTFUL_TTFT_ERROR = 0.1
+# The model has no network, which may add this many seconds to a TTFT.
+_NETWORK_DELAY = 0.05
 # A client that reads its clock twice for a request's only token can put the first after the last.
 _CLOCK_SLACK = 0.001
 
@@ -43,6 +51,10 @@ class Comparison(NamedTuple):
     rms_error: float
     """The root mean square of each request's own error."""
 
+    @property
+    def mean_error(self) -> float:
+        return abs(self.simulated_mean - self.recorded_mean)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fit:
@@ -54,6 +66,8 @@ class Fit:
     """How many requests were in a recorded step, on average. The costs hold best near that."""
     ttft: Comparison
     latency: Comparison
+    warnings: Sequence[str] = ()
+    """The reasons to doubt the fit or the recording."""
 
 
 def fit_step_costs(
@@ -67,7 +81,8 @@ def fit_step_costs(
     """Fit the engine model to a trace that has recorded times. It needs SciPy.
 
     The keywords describe the server that was recorded. Its batch size is also read from the
-    recording, and that one is used if ``max_batch_size`` is None or fits clearly worse.
+    recording, and that one is used if ``max_batch_size`` is None or fits clearly worse. If no
+    costs repeat the recording, it raises ValueError.
     """
     return Fitter(recording, max_step_tokens, kv_tokens).run(max_batch_size, replicas)
 
@@ -134,12 +149,17 @@ class Fitter:
             best = min(best, self._descend(best.server, best.scaled_costs, interval))
         configuration = self._configuration(best.server, best.scaled_costs, _DIGITS)
         ttfts, latencies = self._simulate(configuration)
+        ttft, latency = _compare(self._ttfts, ttfts), _compare(self._latencies, latencies)
+        _require_match(ttft, latency)
+        size = self._traffic.play(configuration, self._count).mean_batch_size or 0.0
+        guess = best.server.replicas if may_be_one and replicas > 1 else None
         return Fit(
-            configuration=configuration,
+            configuration=replace(configuration, fitted_batch_size=size),
             fitted_requests=len(self._positions),
-            mean_batch_size=self._traffic.play(configuration, self._count).mean_batch_size or 0.0,
-            ttft=_compare(self._ttfts, ttfts),
-            latency=_compare(self._latencies, latencies),
+            mean_batch_size=size,
+            ttft=ttft,
+            latency=latency,
+            warnings=(*self._traffic.trace.warnings, *_doubts(ttft, guess)),
         )
 
     def _likely_servers(self, stated_size: int | None, replicas: int) -> list[_Server]:
@@ -240,6 +260,32 @@ def _timed_requests(traffic: Traffic) -> list[tuple[int, float, float]]:
             f"a recording needs {MIN_FITTED} or more requests with both times, not {len(timed)}"
         )
     return timed
+
+
+def _require_match(ttft: Comparison, latency: Comparison) -> None:
+    ttft_is_off = ttft.mean_error > max(_MAX_TTFT_ERROR * ttft.recorded_mean, _NETWORK_DELAY)
+    if ttft_is_off or latency.rms_error > _MAX_LATENCY_ERROR * latency.recorded_mean:
+        raise PlanningError(
+            f"no step costs repeat this recording: the best give a mean TTFT of "
+            f"{ttft.simulated_mean:.3g} s for {ttft.recorded_mean:.3g} s, and a mean latency of "
+            f"{latency.simulated_mean:.3g} s for {latency.recorded_mean:.3g} s, with each off by "
+            f"{latency.rms_error:.3g} s; check its units, and that --max-batch-size, "
+            "--max-step-tokens, --kv-tokens and --fit-replicas are those of its server"
+        )
+
+
+def _doubts(ttft: Comparison, guessed_replicas: int | None) -> Iterator[str]:
+    if guessed_replicas:
+        yield (
+            f"the recording was taken to come from {count(guessed_replicas, 'replica')}; "
+            "say how many it came from with --fit-replicas"
+        )
+    if ttft.mean_error > _DOUBTFUL_TTFT_ERROR * ttft.recorded_mean:
+        yield (
+            f"the fit gives a mean TTFT of {ttft.simulated_mean:.3g} s where the recording has "
+            f"{ttft.recorded_mean:.3g} s, so do not plan with its TTFT; the model has no "
+            "delay outside the steps, such as a network's"
+        )
 
 
 def _compare(recorded: Sequence[float], simulated: Sequence[float]) -> Comparison:

@@ -1,22 +1,25 @@
 """The figures of one simulated run."""
 
 import math
-import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from batching_reference._sim.planning import caveats
 from batching_reference._sim.planning.configuration import BLOCK_TOKENS, Configuration
 from batching_reference._sim.planning.traffic import Outcome, PlanningError, Traffic
 from batching_reference._sim.traces.model import Trace
 from batching_reference._simulator import RequestResult
 from batching_reference._timeline import DECIMALS, SimulationResult
 
+Targets = Mapping[str, float]
+
 TIMES = ("queue_time", "ttft", "latency", "tpot")
 PERCENTS = {"median": 50, "p99": 99}
 
 # Beyond this, a last digit is not worth the time and memory of sorting all requests again.
 _MAX_REQUESTS_TO_SETTLE = 200_000
+_SAMPLE_STRIDE = 101
 
 
 class Spread(NamedTuple):
@@ -46,12 +49,21 @@ class Forecast:
     """The most that one replica's cache held, in whole blocks. None if memory was left out."""
     never_fit: int
     """How many requests are larger than the cache. No other figure counts them."""
+    notes: Sequence[str] = field(compare=False)
+    """What the figures leave out, though the input is in order."""
+    warnings: Sequence[str] = field(compare=False)
+    """What is amiss with the input, and may make the figures wrong."""
     _traffic: Traffic = field(repr=False, compare=False)
 
     def figure(self, name: str) -> float:
         """Return a figure by the name that a target gives it, such as ``ttft.p99``."""
         time, statistic = split_figure(name)
         return float(getattr(getattr(self, time), statistic))
+
+    def meets(self, targets: Targets) -> bool:
+        """Return whether every request is served, and no figure, as printed, is over its limit."""
+        within = all(self.figure(name) <= limit for name, limit in targets.items())
+        return within and not self.never_fit
 
     def requests(self) -> list[RequestResult]:
         """Simulate again, and return each served request's times, with its row as the ID."""
@@ -104,18 +116,32 @@ def summarise(traffic: Traffic, outcome: Outcome) -> Forecast:
         preemptions=outcome.preemptions,
         peak_kv_tokens=outcome.peak_blocks * BLOCK_TOKENS if configuration.models_engine else None,
         never_fit=traffic.never_fit,
+        notes=tuple(caveats.notes_on(traffic, outcome)),
+        warnings=tuple(caveats.warnings_on(traffic, outcome)),
         _traffic=traffic,
     )
 
 
 def spread(times: Iterable[float]) -> Spread:
     """Percentiles interpolate between the two nearest ranks, as in vLLM and NumPy."""
-    values = list(times) or [0.0]
-    if len(values) == 1:  # Python before 3.13 has no quantiles of one value.
-        return Spread(values[0], values[0], values[0])
-    cuts = statistics.quantiles(values, n=100, method="inclusive")
-    median, p99 = (cuts[percent - 1] for percent in PERCENTS.values())
-    return Spread(sum(values) / len(values), median, p99)
+    values, cuts = list(times) or [0.0], []
+    for percent in PERCENTS.values():
+        rank, beyond = divmod(percent * (len(values) - 1), 100)
+        pair = _from_rank(values, rank)
+        cuts.append((pair[0] * (100 - beyond) + pair[-1] * beyond) / 100)
+    return Spread(sum(values) / len(values), *cuts)
+
+
+def _from_rank(values: list[float], rank: int) -> list[float]:
+    """Return ``sorted(values)[rank : rank + 2]``. A sample shows which few need sorting."""
+    sample = sorted(values[::_SAMPLE_STRIDE])
+    middle, margin = rank // _SAMPLE_STRIDE, 2 * math.isqrt(len(sample))  # 4 standard deviations.
+    low, high = sample[max(middle - margin, 0)], sample[min(middle + margin, len(sample) - 1)]
+    upper = [value for value in values if value >= low]
+    near, skipped = sorted([value for value in upper if value <= high]), len(values) - len(upper)
+    if not skipped <= rank < skipped + len(near) - 1:
+        near, skipped = sorted(values), 0
+    return near[rank - skipped : rank - skipped + 2]
 
 
 def _rounded(times: Spread) -> Spread:

@@ -1,5 +1,6 @@
 """Play a trace on one configuration: pick the model, scale the times, and deal to the replicas."""
 
+import copy
 import math
 from array import array
 from collections.abc import Iterable, Iterator, MutableSequence, Sequence
@@ -93,7 +94,20 @@ class Traffic:
             self.prompts = [prompts[index] for index in self.indexes] if prompts else ()
 
     def __len__(self) -> int:
-        return len(self.indexes)
+        return len(self.tokens)
+
+    @property
+    def period(self) -> float:
+        """The seconds from the first arrival to one mean gap after the last."""
+        return (self.arrivals[-1] - self.arrivals[0]) * len(self) / max(len(self) - 1, 1)
+
+    def repeated(self, copies: int) -> "Traffic":
+        """Return this traffic several times in a row, for :meth:`play` only."""
+        longer = copy.copy(self)
+        shifts = [each * self.period for each in range(copies)]
+        longer.arrivals = _new_column(at + shift for shift in shifts for at in self.arrivals)
+        longer.tokens, longer.prompts = [*self.tokens] * copies, [*self.prompts] * copies
+        return longer
 
     def _keep_those_that_fit(self, prompts: Sequence[int], kv_tokens: int | None) -> None:
         lengths = [final_length(prompts[i], self.trace.num_tokens[i]) for i in self.indexes]

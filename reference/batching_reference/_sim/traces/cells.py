@@ -1,55 +1,37 @@
 """Numbers and dates, as people and spreadsheets write them.
 
-Each function parses a column at C speed if all its cells are in the usual form, and otherwise
-cell by cell, which also finds the cell at fault.
+A column is parsed at C speed if all its cells are in the usual form, and otherwise cell by cell,
+which also finds the cell at fault. Whole numbers stay integers: a float cannot hold the 19 digits
+of a time in nanoseconds.
 """
 
 import math
 import re
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import repeat
-from operator import sub, truediv
-from typing import Any, TypeVar
+from operator import floordiv, sub
+from typing import Any
 
-from batching_reference._sim.traces.model import DateOrder, DecimalMark
+from batching_reference._sim.traces.table import Column
 
 MAX_TOKENS = 10**15
 NO_VALUE = frozenset(["", "null", "NULL", "None", "nan", "NaN", "NaT", "NA", "N/A", "#N/A"])
 
-_Value = TypeVar("_Value")
 _MICROSECOND = timedelta(microseconds=1)
-
 _SPACES_AND_APOSTROPHES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\u2009\u2019"
-_DECIMAL_MARK = {"point": ".", "comma": ","}
 _GROUP_MARKS = {"point": "," + _SPACES_AND_APOSTROPHES, "comma": "." + _SPACES_AND_APOSTROPHES}
-_GROUPED_DIGITS = {
-    decimal: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{marks}])\d{{3}}(?:\1\d{{3}})*(?!\d)")
-    for decimal, marks in _GROUP_MARKS.items()
-}
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBER = {
-    name[:length]: number
-    for number, name in enumerate(_MONTHS.split(), start=1)
-    for length in (3, 4, len(name))
-}
-_DATE_FORMS = [
-    re.compile(form, re.IGNORECASE)
-    for form in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)[ -](?P<month>[a-z]{3,9})\.?[ -](?P<year>\d{4})",
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
-    )
-]
-_DOTTED = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
-_EITHER_ORDER = re.compile(r"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/](?P<year>\d{4})")
-_TIME_OF_DAY = re.compile(
+# For strptime, once a day's three parts are joined by hyphens.
+_CLEAR_DAYS = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+_DAY_IN_ORDER = {"dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y"}
+_DATE = (
+    r"(?i)(?P<day>\w+[-/. ]+\w+[-/., ]+\d+)"
     r"(?:[T,\s]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?P<half>[AP]M)?"
-    r"\s*(?P<utc>Z|UTC|GMT)?\s*(?P<offset>[-+]\d\d(?::?\d\d)?)?)?",
-    re.IGNORECASE,
+    r"\s*(?P<utc>Z|UTC|GMT)?\s*(?P<offset>[-+]\d\d(?::?\d\d)?)?)?"
 )
 
 
@@ -61,91 +43,77 @@ class BadCell(Exception):
         self.index = index
 
 
-def parse_numbers(cells: Sequence[str], decimal: DecimalMark) -> "array[float]":
-    """Return finite numbers."""
+def parse_numbers(column: Column, decimal: str, *, gaps: bool = False) -> "array[Any]":
+    """Return finite numbers. With ``gaps``, a cell that says that it has no value is NaN."""
+    with suppress(ValueError, OverflowError):
+        return column.converted("q", int)
     with suppress(ValueError):
-        # Swapping the marks makes float() read a decimal comma, and refuse a point.
-        usual = (
-            cells if decimal == "point" else (c.replace(".", "?").replace(",", ".") for c in cells)
-        )
-        values = list(map(float, usual))
+        values = column.converted("d", float if decimal == "point" else _with_decimal_comma)
         if math.isfinite(sum(values)):
-            return array("d", values)
-    return array("d", _each(cells, lambda cell: _number(cell, decimal)))
+            return values
+    return _each(column, lambda cell: _number(cell, decimal), gaps)
 
 
-def parse_tokens(cells: Sequence[str], decimal: DecimalMark) -> "array[int]":
+def parse_tokens(column: Column, decimal: str) -> "array[int]":
     """Return whole numbers from 0 to ``MAX_TOKENS``."""
-    with suppress(ValueError):
-        values = list(map(int, cells))
-        if values and min(values) >= 0 and max(values) <= MAX_TOKENS:
-            return array("q", values)
-    return array("q", _each(cells, lambda cell: _tokens(cell, decimal)))
+    with suppress(ValueError, OverflowError):
+        values = column.converted("Q", int)  # Unsigned, so a negative one overflows.
+        if max(values) <= MAX_TOKENS:
+            return array("q", values.tobytes())
+    return array("q", map(int, _each(column, lambda cell: _tokens(cell, decimal))))
 
 
-def parse_dates(cells: Sequence[str], order: DateOrder | None, zoned: bool) -> "array[float]":
-    """Return microseconds since 1970: unlike seconds, a float holds those exactly."""
+def parse_dates(column: Column, order: str, *, zoned: bool, gaps: bool = False) -> "array[Any]":
+    """Return microseconds since 1970."""
     epoch = datetime(1970, 1, 1, tzinfo=UTC if zoned else None)
-    try:
-        elapsed = list(map(sub, map(datetime.fromisoformat, cells), repeat(epoch)))
-    except (ValueError, TypeError):
-        elapsed = _each(cells, lambda cell: _since(epoch, _date(cell, order)))
-    return array("d", list(map(truediv, elapsed, repeat(_MICROSECOND))))
-
-
-def parse_with_gaps(
-    parse: Callable[[Sequence[str], Any], "array[float]"], cells: Sequence[str], style: Any
-) -> "array[float]":
-    """Return what ``parse`` does, but NaN for a cell that says that it has no value."""
-    filled = [index for index, cell in enumerate(cells) if cell.strip() not in NO_VALUE]
-    try:
-        values = parse([cells[index] for index in filled], style)
-    except BadCell as bad:
-        raise BadCell(filled[bad.index], str(bad)) from None
-    column = array("d", [math.nan]) * len(cells)
-    for index, value in zip(filled, values, strict=True):
-        column[index] = value
-    return column
+    with suppress(ValueError, TypeError):
+        elapsed = map(sub, map(datetime.fromisoformat, column), repeat(epoch))
+        return array("q", map(floordiv, elapsed, repeat(_MICROSECOND)))
+    return _each(column, lambda cell: _since(epoch, _date(cell, order)), gaps)
 
 
 def is_date(cell: str) -> bool:
     """Return whether ``cell`` is meant as a date or a time of day, be it a valid one or not."""
-    return bool(re.match(r".*\d:\d|\d{8}T|\d+[-/]\d+[-/]", cell) or _match_date(cell, "dmy"))
+    forms = r".*\d:\d|\d{8}T|\d+[-/]\d+[-/]|\d{4}\.\d\d?\.|\d\d?\.\d\d?\.\d{4}|.*[a-z]{3}.*\d{4}$"
+    return bool(re.match(forms, cell, re.IGNORECASE))
 
 
-def has_open_order(cell: str) -> bool:
-    """Return whether the form of a date leaves open if the day or the month comes first."""
-    return bool(_EITHER_ORDER.match(cell))
+def possible_orders(cell: str) -> list[str]:
+    """Return the orders that a date of this form may have. With dots, the day comes first."""
+    return ["dmy", "mdy"] if re.match(r"\d\d?[-/]\d\d?[-/]\d{4}", cell) else ["dmy"]
 
 
 def has_zone(cell: str) -> bool:
     """Return whether a date names its time zone."""
-    for order in ("dmy", "mdy"):
+    for order in _DAY_IN_ORDER:
         with suppress(ValueError):
             return _date(cell, order).tzinfo is not None
     return False
 
 
-def _each(cells: Sequence[str], parse: Callable[[str], _Value]) -> list[_Value]:
-    values: list[_Value] = []
+def _with_decimal_comma(cell: str) -> float:
+    return float(cell.replace(".", "?").replace(",", "."))  # A point must not pass.
+
+
+def _each(column: Column, parse: Callable[[str], float], gaps: bool = False) -> "array[float]":
+    values = array("d")
     try:
-        for cell in cells:
-            if not cell.strip():
-                raise ValueError("is empty")
-            values.append(parse(cell.strip()))
+        for cell in map(str.strip, column):
+            values.append(math.nan if gaps and cell in NO_VALUE else parse(cell))
     except ValueError as error:
         raise BadCell(len(values), str(error)) from None
     return values
 
 
-def _number(cell: str, decimal: DecimalMark) -> float:
+def _number(cell: str, decimal: str) -> float:
     text = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
-    if grouped := _GROUPED_DIGITS[decimal].match(text):
+    marks = _GROUP_MARKS[decimal]
+    if grouped := re.match(rf"[-+]?[1-9]\d{{0,2}}([{marks}])\d{{3}}(?:\1\d{{3}})*(?!\d)", text):
         text = grouped[0].replace(grouped[1], "") + text[grouped.end() :]
-    if _GROUP_MARKS[decimal][0] in text:
+    if marks[0] in text:
         raise ValueError(f"is not a number with a decimal {decimal}")
     try:
-        value = float(text.replace(_DECIMAL_MARK[decimal], "."))
+        value = float(text.replace(",", "."))
     except ValueError:
         raise ValueError("is not a number") from None
     if not math.isfinite(value):
@@ -153,7 +121,7 @@ def _number(cell: str, decimal: DecimalMark) -> float:
     return value
 
 
-def _tokens(cell: str, decimal: DecimalMark) -> int:
+def _tokens(cell: str, decimal: str) -> float:
     value = _number(cell, decimal)
     if value < 0:
         raise ValueError("is negative")
@@ -161,42 +129,35 @@ def _tokens(cell: str, decimal: DecimalMark) -> int:
         raise ValueError("is not a whole number")
     if value > MAX_TOKENS:
         raise ValueError(f"is over the limit of {MAX_TOKENS:.0e}")
-    return int(value)
+    return value
 
 
-def _since(epoch: datetime, moment: datetime) -> timedelta:
+def _since(epoch: datetime, moment: datetime) -> int:
     if moment.tzinfo and not epoch.tzinfo:
         raise ValueError("has a time zone, but the first date has none")
     if epoch.tzinfo and not moment.tzinfo:
         raise ValueError("has no time zone, but the first date has one")
-    return moment - epoch
+    return (moment - epoch) // _MICROSECOND
 
 
-def _date(cell: str, order: DateOrder | None) -> datetime:
+def _date(cell: str, order: str) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(cell)
-    date = _match_date(cell, order)
-    time = date and _TIME_OF_DAY.fullmatch(cell, date.end())
-    if not date or not time:
-        raise ValueError("is not a date and time like 2024-01-31 18:17:03.5")
-    day, month = date["day"], date["month"]
-    if order == "mdy" and date.re in (_DOTTED, _EITHER_ORDER):
-        day, month = month, day
-    month_number = _MONTH_NUMBER.get(month.lower(), month)
-    try:
-        return datetime.fromisoformat(f"{date['year']}-{month_number:0>2}-{day:0>2}T{_iso(time)}")
-    except ValueError:
-        raise ValueError("is not a date and time that exists") from None
+    with suppress(ValueError):
+        if date := re.fullmatch(_DATE, cell):
+            hour = int(date["hour"] or 0)
+            if date["half"] and hour <= 12:
+                hour = hour % 12 + (12 if date["half"].upper() == "PM" else 0)
+            zone = date["offset"] or ("Z" if date["utc"] else "")
+            day = _iso_day(date["day"], order)
+            return datetime.fromisoformat(f"{day}T{hour:02}{date['rest'] or ''}{zone}")
+    raise ValueError("is not a date and time that exists, like 2024-01-31 18:17:03.5")
 
 
-def _match_date(cell: str, order: DateOrder | None) -> re.Match[str] | None:
-    forms = [*_DATE_FORMS, _DOTTED, _EITHER_ORDER] if order else [*_DATE_FORMS, _DOTTED]
-    return next(filter(None, (form.match(cell) for form in forms)), None)
-
-
-def _iso(time: re.Match[str]) -> str:
-    hour = int(time["hour"] or 0)
-    if time["half"] and hour <= 12:
-        hour = hour % 12 + (12 if time["half"].upper() == "PM" else 0)
-    zone = time["offset"] or ("Z" if time["utc"] else "")
-    return f"{hour:02}{time['rest'] or ''}{zone}"
+@lru_cache(maxsize=64)
+def _iso_day(text: str, order: str) -> str:
+    joined = re.sub(r"\W+", "-", text).lower().replace("sept-", "sep-")
+    for form in _CLEAR_DAYS:
+        with suppress(ValueError):
+            return datetime.strptime(joined, form).date().isoformat()
+    return datetime.strptime(joined, _DAY_IN_ORDER[order]).date().isoformat()

@@ -1,171 +1,128 @@
-"""CSV and its relatives: find the header and the separator, then cut out the columns."""
+"""CSV and its relatives: find the header, then cut out the columns."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from itertools import chain, islice, pairwise
-from operator import itemgetter
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from batching_reference._sim.traces import formats
 from batching_reference._sim.traces.errors import Problem, quote
-from batching_reference._sim.traces.model import CHUNK_ROWS, Chunk, Layout, Options, Table
-from batching_reference._sim.traces.source import MAX_LINE, MEBI, split_lines
+from batching_reference._sim.traces.model import Options
+from batching_reference._sim.traces.source import MAX_LINE, MEBI
+from batching_reference._sim.traces.table import BATCH_ROWS, Table
 
-MAX_HEADER_LINE = 100
+_MAX_HEADER_LINE = 100
 _MAX_HEADER_LENGTH = 2**16
 
-_JSON = re.compile(r"""\s*(\[\s*)?\{\s*("|$)""")
-_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*", re.IGNORECASE)
-
-_Row = list[str]
+_JSON = r"""\s*(\[\s*)?\{\s*("|$)"""
+_TOTAL = r"(?i)\s*((grand |sub)?totals?|sum|summe|gesamt|average|mean):?\s*"
 
 
 class _Header(NamedTuple):
     line: int
     separator: str
-    names: _Row
+    names: list[str]
 
 
-def read_delimited(text: Iterable[str], options: Options) -> Table:
-    """Return the table under the first line that names both columns."""
-    lines = split_lines(text)
-    head = list(islice(lines, MAX_HEADER_LINE))
+def read_delimited(blocks: Iterable[str], options: Options) -> Table:
+    """Return the table under the first line that names both required columns."""
+    lines = chain.from_iterable(map(io.StringIO, blocks))
+    head = list(islice(lines, _MAX_HEADER_LINE))
     for header in _possible_headers(head):
         if layout := formats.recognise(header.names, options, header.line):
-            body = _Body(header, layout).chunks(chain(head[header.line :], lines))
-            return Table(layout, body, header.separator)
-    raise _no_header(head, options)
+            break
+    else:
+        raise _no_header(head, options)
+    table = Table(layout)
+    table.has_semicolons = header.separator == ";"
+    limit = csv.field_size_limit(MAX_LINE)  # Room for a column of prompts. The limit is global.
+    try:
+        _read_rows(chain(head[header.line :], lines), header, table)
+    finally:
+        csv.field_size_limit(limit)
+    return table
 
 
 def _possible_headers(head: Sequence[str]) -> Iterator[_Header]:
+    # Not csv.Sniffer, which counts characters, and so takes decimal commas for separators.
     # Spaces come last, or a title that mentions both columns would pass for the header.
     for separators in (",;\t|", " "):
         for number, line in enumerate(head, start=1):
-            if line.strip() and len(line) <= _MAX_HEADER_LENGTH and not _JSON.match(line):
-                yield from (_Header(number, each, _names(line, each)) for each in separators)
-
-
-def _names(line: str, separator: str) -> _Row:
-    rows = csv.reader([line.lstrip("#")], delimiter=separator, skipinitialspace=True)
-    return [name.strip() for name in next(rows, [])]
+            if line.strip() and len(line) <= _MAX_HEADER_LENGTH and not re.match(_JSON, line):
+                for each in separators:
+                    rows = csv.reader([line.lstrip("#")], delimiter=each, skipinitialspace=True)
+                    yield _Header(number, each, [name.strip() for name in next(rows, [])])
 
 
 def _no_header(head: Sequence[str], options: Options) -> Problem:
     for number, line in enumerate(head, start=1):
-        if _JSON.match(line):
+        if "\0" in line:
+            return Problem("this is not text; unpack an archive, or save a spreadsheet as CSV")
+        if re.match(_JSON, line):
             return Problem("JSON starts here, under text that is not JSON; remove that", number)
-    if nearest := max(_possible_headers(head), key=partial(_resemblance, options), default=None):
-        return formats.unrecognised(nearest.names, options, nearest.line)
-    if len(head) < MAX_HEADER_LINE and not any(map(str.strip, head)):
+    # Of the lines with the most cells, the first is likeliest to be meant as the header.
+    if tried := [each for each in _possible_headers(head) if each.separator != " "]:
+        widest = max(tried, key=lambda each: len(each.names))
+        return formats.unrecognised(widest.names, options, widest.line)
+    if len(head) < _MAX_HEADER_LINE and not any(map(str.strip, head)):
         return Problem("the file is empty")
-    return Problem(f"there is no header in the first {MAX_HEADER_LINE} lines", 1)
+    return Problem(f"there is no header in the first {_MAX_HEADER_LINE} lines", 1)
 
 
-def _resemblance(options: Options, header: _Header) -> tuple[bool, int, bool]:
-    """Rank the lines that were tried, so that the message quotes the likeliest one."""
-    familiar = formats.count_familiar(header.names, options)
-    is_split = len(header.names) > 1
-    return is_split and header.separator != " ", familiar, is_split
-
-
-class _Body:
-    """The rows under one header."""
-
-    def __init__(self, header: _Header, layout: Layout) -> None:
-        self._header = header
-        self._cell_of = {
-            role: itemgetter(header.names.index(name)) for role, name in layout.columns.items()
-        }
-        named = max(index for index, name in enumerate(header.names, start=1) if name)
-        self._widths = range(named, len(header.names) + 1)
-
-    def chunks(self, lines: Iterable[str]) -> Iterator[Chunk]:
-        batches = chain(self._batches(lines), [(0, [])])
-        for (first_line, rows), (_, next_rows) in pairwise(batches):
-            kept: Sequence[int] = range(len(rows))
-            if not self._is_regular(rows):
-                kept = self._check_each(rows, first_line)
-            if not next_rows:
-                _refuse_totals(rows, first_line)
-            if kept:
-                yield self._cut(rows, kept, first_line)
-
-    def _batches(self, lines: Iterable[str]) -> Iterator[tuple[int, list[_Row]]]:
-        """Yield some rows at a time, never all empty, with the line of the first."""
-        # Strict, because a quote that is never closed would silently swallow the rows after it.
-        reader = csv.reader(
-            lines, delimiter=self._header.separator, skipinitialspace=True, strict=True
-        )
-        first_line = self._header.line + 1
-        while rows := _next_rows(reader, first_line):
-            if any(map(any, rows)):
-                yield first_line, rows
-            first_line = self._header.line + reader.line_num + 1
-
-    def _is_regular(self, rows: list[_Row]) -> bool:
-        if not all(width in self._widths for width in set(map(len, rows))):
-            return False
-        time_of = self._cell_of["time"]
-        times = list(map(str.strip, map(time_of, rows)))
-        return all(times) and time_of(self._header.names) not in times
-
-    def _check_each(self, rows: list[_Row], first_line: int) -> list[int]:
-        """Leave out empty rows and repeats of the header, and refuse a row of the wrong width."""
-        kept = []
-        for index, row in enumerate(rows):
-            if not "".join(row).strip():
-                continue
-            # A cell too many or too few means that the others may be in the wrong columns.
-            if len(row) < self._widths[0] or "".join(row[self._widths[-1] :]).strip():
-                cause = f"expected {self._widths[0]} cells as in the header, but found {len(row)}"
-                raise Problem(cause, _line_of(rows, first_line, index))
-            getters = self._cell_of["time"], self._cell_of["tokens"]
-            if any(get(row).strip() != get(self._header.names) for get in getters):
-                kept.append(index)
-        return kept
-
-    def _cut(self, rows: list[_Row], kept: Sequence[int], first_line: int) -> Chunk:
-        data = rows if len(kept) == len(rows) else [rows[index] for index in kept]
-        return Chunk(
-            {role: list(map(get, data)) for role, get in self._cell_of.items()},
-            lambda _, position: _line_of(rows, first_line, kept[position]),
-        )
-
-
-def _refuse_totals(rows: Sequence[_Row], first_line: int) -> None:
-    """A spreadsheet's last row may be a sum, which would pass for one more, very long request."""
-    last = max(index for index, row in enumerate(rows) if any(row))
-    if _TOTAL.fullmatch(label := rows[last][0]):
+def _read_rows(lines: Iterable[str], header: _Header, table: Table) -> None:
+    # Strict, because a quote that is never closed would silently swallow the rows after it.
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    places = {role: header.names.index(name) for role, name in table.layout.names.items()}
+    time_at, line, label = places["time"], header.line + 1, ""
+    while rows := _next_rows(reader, line):
+        row_lines: Sequence[int] = range(line, header.line + reader.line_num + 1)
+        if len(row_lines) != len(rows) or not _are_all_requests(rows, header, time_at):
+            numbered = zip(_lines_of(rows, line), rows, strict=False)
+            kept = {at: row for at, row in numbered if _is_request(row, header, time_at, at)}
+            row_lines, rows = list(kept), list(kept.values())
+        for role, place in places.items():
+            table.columns[role].extend([row[place] for row in rows])
+        table.lines.append(row_lines)
+        line, label = header.line + reader.line_num + 1, rows[-1][0] if rows else label
+    # A spreadsheet's last row may be a sum, which would pass for one more, very long request.
+    if re.fullmatch(_TOTAL, label):
         cause = f"the row {quote(label)} sums up the others and is no request; remove it"
-        raise Problem(cause, _line_of(rows, first_line, last))
+        raise Problem(cause, max(chain(*table.lines)))
 
 
-def _next_rows(reader: Iterator[_Row], first_line: int) -> list[_Row]:
-    rows: list[_Row] = []
+def _next_rows(reader: Iterator[list[str]], first_line: int) -> list[list[str]]:
+    rows: list[list[str]] = []
     try:
-        with _long_cells():
-            rows.extend(islice(reader, CHUNK_ROWS))  # On an error, the good rows stay.
+        rows.extend(islice(reader, BATCH_ROWS))  # On an error, the good rows stay.
     except csv.Error as error:
         cause = f"a quote is not closed, or not at the end of its cell ({error})"
         if "field limit" in str(error):
             cause = f"a quoted cell is not closed within the limit of {MAX_LINE // MEBI} MiB"
-        raise Problem(cause, _line_of(rows, first_line, len(rows))) from None
+        raise Problem(cause, max(_lines_of(rows, first_line))) from None
     return rows
 
 
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """Make room for a column of prompts. The limit is global, so it is put back."""
-    previous = csv.field_size_limit(MAX_LINE)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(previous)
+def _lines_of(rows: list[list[str]], first_line: int) -> Iterator[int]:
+    """Return the line of each row, and of the next. Quotes may hold line ends."""
+    return accumulate((1 + "".join(row).count("\n") for row in rows), initial=first_line)
 
 
-def _line_of(rows: Sequence[_Row], first_line: int, index: int) -> int:
-    """A row takes one line, and one more for each line end inside its quotes."""
-    return first_line + index + sum(cell.count("\n") for row in rows[:index] for cell in row)
+def _are_all_requests(rows: list[list[str]], header: _Header, time_at: int) -> bool:
+    """Most batches pass this, at C speed."""
+    if set(map(len, rows)) != {len(header.names)}:
+        return False
+    times = [row[time_at].strip() for row in rows]
+    return all(times) and header.names[time_at] not in times
+
+
+def _is_request(row: list[str], header: _Header, time_at: int, line: int) -> bool:
+    """An empty row or the header again is none. A row of the wrong width is an error."""
+    if not "".join(row).strip():
+        return False
+    named = max(place for place, name in enumerate(header.names, start=1) if name)
+    # A cell too many or too few means that the others may be in the wrong columns.
+    if len(row) < named or "".join(row[len(header.names) :]).strip():
+        raise Problem(f"expected {named} cells as in the header, but found {len(row)}", line)
+    return row[time_at].strip() != header.names[time_at]

@@ -13,15 +13,13 @@ class TraceError(ValueError):
 class Problem(Exception):
     """A :class:`TraceError` in the making, from code that does not know the file's name."""
 
-    def __init__(self, cause: str, line: int | None = None, request: int | None = None) -> None:
+    def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause)
         self.line = line
-        self.request = request  # A JSON document may have all its requests on one line.
 
     def in_file(self, name: str) -> TraceError:
         place = name if self.line is None else f"{name}, line {self.line}"
-        request = f" (request {self.request})" if self.request else ""
-        return TraceError(printable(f"{place}: {self}{request}"))
+        return TraceError(printable(f"{place}: {self}"))
 
 
 def printable(text: str) -> str:

@@ -4,49 +4,57 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from batching_reference._sim.traces.errors import Problem, quote, quote_all
-from batching_reference._sim.traces.model import Layout, Options, Origin, Role, TimeUnit
+from batching_reference._sim.traces.model import Options, TimeUnit
+
+# What a column can hold. `first_token` and `last_token` are on the clock of `time`, while `ttft`
+# and `latency` count from it. `client_wait` is how long before `time` the request arose.
+Role = Literal[
+    "time", "tokens", "prompt", "first_token", "last_token", "ttft", "latency",
+    "client_wait", "error", "phase",
+]  # fmt: skip
 
 
-class _Format(NamedTuple):
+class Format(NamedTuple):
+    """The names of a format's two required columns, and what else is known about it."""
+
     name: str
     time: str
     tokens: str
     unit: TimeUnit | None
-    # Other columns that have to be there.
-    marks: tuple[str, ...] = ()
-    origin: Origin = "first"
-    zero_is_failure: bool = False
+    # A third column, which tells it from a format with like names.
+    mark: str = ""
     # Whether one of its two columns is recognised without the other.
     mixes: bool = True
+    zero_is_failure: bool = False
 
     def is_in(self, present: set[str]) -> bool:
-        return {_key(name) for name in (self.time, self.tokens, *self.marks)} <= present
+        return {_key(name) for name in (self.time, self.tokens, self.mark) if name} <= present
 
 
-MOONCAKE = _Format("Mooncake", "timestamp", "output_length", "ms")
-VLLM = _Format("vLLM bench", "start_times", "output_lens", "s", zero_is_failure=True)
-AIPERF = _Format(
+PLAIN = Format("plain", "arrival_time", "num_tokens", "s")
+MOONCAKE = Format("Mooncake", "timestamp", "output_length", "ms")
+VLLM = Format("vLLM bench", "start_times", "output_lens", "s", zero_is_failure=True)
+AIPERF = Format(
     "AIPerf", "metadata.request_start_ns", "metrics.output_sequence_length.value", "ns", mixes=False
 )
-SIM_CSV = _Format(
-    "LLMServingSim sim.csv", "arrival", "output", "ns", ("queuing_delay",), mixes=False
-)
+GUIDELLM = Format("GuideLLM", "request_start_time", "output_tokens", "s", "benchmark_phase", False)
+SIM_CSV = Format("LLMServingSim sim.csv", "arrival", "output", "ns", "queuing_delay", mixes=False)
 # The first format whose columns are all there wins.
 _FORMATS = [
-    _Format("plain", "arrival_time", "num_tokens", "s", origin="zero"),
-    _Format("Azure", "TIMESTAMP", "GeneratedTokens", None),
-    _Format("Vidur", "arrived_at", "num_decode_tokens", "s"),
-    _Format("BurstGPT", "Timestamp", "Response tokens", "s", zero_is_failure=True),
-    _Format("Qwen-Bailian", "timestamp", "output_length", "s", ("chat_id",)),
+    PLAIN,
+    Format("Azure", "TIMESTAMP", "GeneratedTokens", None),
+    Format("Vidur", "arrived_at", "num_decode_tokens", "s"),
+    Format("BurstGPT", "Timestamp", "Response tokens", "s", zero_is_failure=True),
+    Format("Qwen-Bailian", "timestamp", "output_length", "s", mark="chat_id"),
     MOONCAKE,
-    _Format("LLMServingSim", "queued_ts", "output_toks", "s"),
+    Format("LLMServingSim", "queued_ts", "output_toks", "s"),
     VLLM,
     AIPERF,
-    _Format("GuideLLM", "request_start_time", "output_tokens", "s", ("benchmarks",), mixes=False),
-    _Format("Splitwise-sim", "arrival_timestamp", "token_size", "s", mixes=False),
+    GUIDELLM,
+    Format("Splitwise-sim", "arrival_timestamp", "token_size", "s", mixes=False),
     SIM_CSV,
 ]
 
@@ -68,6 +76,8 @@ AIPERF_COLUMNS = [
     AIPERF.tokens,
     *(name for names in _DETAILS.values() for name in names if name.startswith("metrics.")),
 ]
+# How long a load generator held a request back, by the column of the time when it sent it.
+_CLIENT_WAITS = {VLLM.time: "queue_times", GUIDELLM.time: "request_dispatch_delay"}
 
 _UNIT_WORDS: dict[TimeUnit, list[str]] = {
     "s": ["s", "sec", "secs", "seconds"],
@@ -78,52 +88,43 @@ _UNIT_WORDS: dict[TimeUnit, list[str]] = {
 _UNIT_OF_WORD = {word: unit for unit, words in _UNIT_WORDS.items() for word in words}
 
 
-def recognise(names: Sequence[str], options: Options, line: int | None) -> Layout | None:
+class Layout(NamedTuple):
+    """A file's format, and the columns to read, as the file spells them."""
+
+    format: Format
+    names: dict[Role, str]
+    # The units that the names give, or the types of Parquet.
+    units: dict[Role, TimeUnit | None]
+    has_hash_ids: bool
+
+
+def recognise(names: Sequence[str], options: Options, line: int | None = None) -> Layout | None:
     """Return the layout of a file with these columns, if it has one."""
     present = set(map(_key, names))
     found = _known_format(present, options) or _custom_format(present, options)
     if found is None or (options.prompt_column and _key(options.prompt_column) not in present):
         return None
-    columns: dict[Role, str] = {
-        "time": _spelled_in(names, found.time, options.time_column, line),
-        "tokens": _spelled_in(names, found.tokens, options.tokens_column, line),
+    picked: dict[Role, str] = {
+        "time": _spelled_in(names, options.time_column or found.time, options, line),
+        "tokens": _spelled_in(names, options.tokens_column or found.tokens, options, line),
     }
-    if columns["time"] == columns["tokens"]:
-        raise Problem(f"{quote(columns['time'])} cannot hold both the times and the tokens", line)
-    stated_unit = options.time_unit or _split_unit(columns["time"])[1]
-    units: dict[Role, TimeUnit | None] = {"time": stated_unit or found.unit}
-
-    wanted = dict(_DETAILS) if options.wants_details else {}
-    if _key(found.time) == _key(VLLM.time):
-        wanted["client_wait"] = ["queue_times"]
-    if SIM_CSV.is_in(present) and options.wants_details:
-        wanted["prompt"] = ["input"]  # In other files, that is likely to be the prompt's text.
-    if AIPERF.is_in(present):
-        wanted["error"] = ["error", "error.message"]
-    for role, usual in wanted.items():
+    if picked["time"] == picked["tokens"]:
+        raise Problem(f"{quote(picked['time'])} cannot hold both the times and the tokens", line)
+    for role, usual in _optional_columns(found, present, options).items():
         if spelled := [name for each in usual for name in names if _key(name) == _key(each)]:
-            columns[role] = spelled[0]
-            units[role] = _detail_unit(spelled[0], found)
+            picked[role] = spelled[0]
     if options.prompt_column:
-        columns["prompt"] = _spelled_in(names, options.prompt_column, options.prompt_column, line)
-
-    return Layout(
-        found.name,
-        columns,
-        units,
-        origin=options.origin or found.origin,
-        zero_is_failure=found.zero_is_failure or "error" in columns,
-        unit_is_open=not stated_unit and found.unit == MOONCAKE.unit,
-        has_hash_ids=_key("hash_ids") in present,
-    )
+        picked["prompt"] = _spelled_in(names, options.prompt_column, options, line)
+    units = {role: _split_unit(name)[1] for role, name in picked.items()}
+    for role, name in picked.items():
+        if name in AIPERF_COLUMNS:
+            units[role] = "ms"
+        elif found == SIM_CSV:
+            units[role] = units[role] or "ns"
+    return Layout(found, picked, units, has_hash_ids=_key("hash_ids") in present)
 
 
-def count_familiar(names: Sequence[str], options: Options) -> int:
-    """Return how many of the two columns seem to be among ``names``."""
-    return sum(map(bool, _wanted_keys(set(map(_key, names)), options)))
-
-
-def unrecognised(names: Sequence[str], options: Options, line: int | None) -> Problem:
+def unrecognised(names: Sequence[str], options: Options, line: int | None = None) -> Problem:
     """Explain why :func:`recognise` found nothing in ``names``."""
     present, found = set(map(_key, names)), quote_all(names) or "nothing"
     for named in (options.time_column, options.tokens_column, options.prompt_column):
@@ -136,41 +137,46 @@ def unrecognised(names: Sequence[str], options: Options, line: int | None) -> Pr
     )
 
 
-def _detail_unit(name: str, found: _Format) -> TimeUnit | None:
-    if name in AIPERF_COLUMNS:
-        return "ms"
-    return _split_unit(name)[1] or (found.unit if found == SIM_CSV else None)
+def _optional_columns(found: Format, present: set[str], options: Options) -> dict[Role, list[str]]:
+    wanted = dict(_DETAILS) if options.wants_details else {}
+    wanted["phase"] = ["metadata.benchmark_phase", "benchmark_phase"]
+    if found.time in _CLIENT_WAITS:
+        wanted["client_wait"] = [_CLIENT_WAITS[found.time]]
+    if AIPERF.is_in(present):
+        wanted["error"] = ["error", "error.message"]
+    if SIM_CSV.is_in(present) and options.wants_details:
+        wanted["prompt"] = ["input"]  # In other files, that is likely to be the prompt's text.
+    return wanted
 
 
-def _known_format(present: set[str], options: Options) -> _Format | None:
-    time_keys, tokens_keys = _wanted_keys(present, options)
+def _known_format(present: set[str], options: Options) -> Format | None:
+    times, tokens = _candidates(present, options)
     for known in _FORMATS:
-        is_wanted = _key(known.time) in time_keys and _key(known.tokens) in tokens_keys
-        if is_wanted and known.is_in(present):
+        if _key(known.time) in times and _key(known.tokens) in tokens and known.is_in(present):
             return known
     return None
 
 
-def _custom_format(present: set[str], options: Options) -> _Format | None:
+def _custom_format(present: set[str], options: Options) -> Format | None:
     """Pair two columns of no one format, each named by the user or the only familiar one."""
-    time_keys, tokens_keys = _wanted_keys(present, options)
-    if len(time_keys) != 1 or len(tokens_keys) != 1:
+    times, tokens = _candidates(present, options)
+    if len(times) != 1 or len(tokens) != 1:
         return None
-    custom = _Format("custom", time_keys.pop(), tokens_keys.pop(), None)
+    custom = Format("custom", times.pop(), tokens.pop(), None)
     # A familiar time column keeps its meaning, if it is clear which format gave it one.
     alike = [known for known in _familiar(present) if _key(known.time) == custom.time]
     if len(alike) > 1:
         alike = [known for known in alike if known == _known_format(present, Options())]
     if alike:
-        return custom._replace(unit=alike[0].unit, origin=alike[0].origin)
+        return custom._replace(time=alike[0].time, unit=alike[0].unit)
     return custom
 
 
-def _familiar(present: set[str]) -> list[_Format]:
+def _familiar(present: set[str]) -> list[Format]:
     return [known for known in _FORMATS if known.mixes or known.is_in(present)]
 
 
-def _wanted_keys(present: set[str], options: Options) -> tuple[set[str], set[str]]:
+def _candidates(present: set[str], options: Options) -> tuple[set[str], set[str]]:
     """Return which of the columns may hold the times, and which the tokens."""
     familiar = _familiar(present)
     return (
@@ -179,9 +185,11 @@ def _wanted_keys(present: set[str], options: Options) -> tuple[set[str], set[str
     )
 
 
-def _spelled_in(names: Sequence[str], column: str, typed: str | None, line: int | None) -> str:
-    matches = [name for name in names if name == typed]
-    matches = matches or [name for name in names if _key(name) == _key(column)]
+def _spelled_in(names: Sequence[str], column: str, options: Options, line: int | None) -> str:
+    matches = [name for name in names if _key(name) == _key(column)]
+    # Typing a name exactly is the way to pick one of two that are alike.
+    if column in (options.time_column, options.tokens_column, options.prompt_column):
+        matches = [name for name in matches if name == column] or matches
     if len(matches) > 1:
         raise Problem(f"duplicate columns: {quote_all(matches)}", line)
     return matches[0]

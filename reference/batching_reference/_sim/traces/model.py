@@ -1,6 +1,6 @@
-"""The values that pass between the stages of reading a trace."""
+"""A trace, and what a user can say about its file."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -11,29 +11,12 @@ Origin = Literal["zero", "first"]
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy"]
 
-# What a column can hold. `first_token` and `last_token` are on the clock of `time`, while `ttft`
-# and `latency` count from it. `client_wait` is how long before `time` the request arose.
-Role = Literal[
-    "time",
-    "tokens",
-    "prompt",
-    "client_wait",
-    "first_token",
-    "last_token",
-    "ttft",
-    "latency",
-    "error",
-]
-
 CHOICES: dict[str, tuple[str, ...]] = {
     "time_unit": get_args(TimeUnit),
     "origin": get_args(Origin),
     "decimal": get_args(DecimalMark),
     "date_order": get_args(DateOrder),
 }
-
-# Enough rows to parse a column at C speed, and few enough to stay in the processor's cache.
-CHUNK_ROWS = 512
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,6 +33,8 @@ class Trace:
     """The same to the last token."""
     failed_rows: Sequence[int] = field(default=(), repr=False)
     """The rows that were left out as failed requests. The first row of data is 1."""
+    warmup_rows: Sequence[int] = field(default=(), repr=False)
+    """The rows that were left out as a load generator's warm-up."""
     format: str = "plain"
     time_column: str = "arrival_time"
     tokens_column: str = "num_tokens"
@@ -70,13 +55,12 @@ class Trace:
 
 def row_numbers(trace: Trace) -> Iterator[int]:
     """Return the number of each request's row."""
-    failed = set(trace.failed_rows)
-    rows = range(1, len(trace.num_tokens) + len(failed) + 1)
-    return (row for row in rows if row not in failed)
+    left_out = {*trace.failed_rows, *trace.warmup_rows}
+    rows = range(1, len(trace.num_tokens) + len(left_out) + 1)
+    return (row for row in rows if row not in left_out)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Options:
+class Options(NamedTuple):
     """What the user says about a file. None leaves it to the content."""
 
     time_column: str | None = None
@@ -90,41 +74,10 @@ class Options:
     # False saves the time of reading prompt lengths and recorded times.
     wants_details: bool = True
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        """Raise ValueError or TypeError for a value that no file could suit."""
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
         if self.run is not None:
             require_count("run", self.run, minimum=1)
-
-
-class Layout(NamedTuple):
-    """Which columns of a file are read, under the file's own names, and what their values mean."""
-
-    format: str
-    columns: dict[Role, str]
-    units: dict[Role, TimeUnit | None]
-    origin: Origin
-    zero_is_failure: bool
-    # Two formats have these column names, and only the times tell which unit is meant.
-    unit_is_open: bool
-    has_hash_ids: bool
-
-
-class Chunk(NamedTuple):
-    """The cells of some rows, never of none, and a way to find the line of a row's cell."""
-
-    cells: dict[Role, Sequence[str]]
-    line_of: Callable[[Role, int], int | None]
-
-
-class Table(NamedTuple):
-    """A file whose columns are known and whose rows are still to be read."""
-
-    layout: Layout
-    chunks: Iterator[Chunk]
-    separator: str | None = None
-    runs: int = 1
-    failed_apart: int = 0
-    """How many failed requests the file lists apart from these rows."""
-    warnings: Sequence[str] = ()

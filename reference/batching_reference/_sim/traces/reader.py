@@ -1,27 +1,30 @@
-"""From a file to a :class:`Trace`."""
+"""From a file to a :class:`Trace`. Importing each container's reader on use saves time."""
 
+import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
-from itertools import chain
 from typing import IO
 
-from batching_reference._sim.traces import parquet
-from batching_reference._sim.traces.assembly import assemble
+from batching_reference._sim.traces import source
 from batching_reference._sim.traces.delimited import read_delimited
 from batching_reference._sim.traces.errors import Problem
-from batching_reference._sim.traces.json_tables import is_json, read_json
+from batching_reference._sim.traces.meaning import interpret
 from batching_reference._sim.traces.model import (
     DateOrder,
     DecimalMark,
     Options,
     Origin,
-    Table,
     TimeUnit,
     Trace,
 )
-from batching_reference._sim.traces.source import BLOCK_BYTES, decode
+from batching_reference._sim.traces.table import Table
+
+# The byte order mark of UTF-8. A stray byte elsewhere makes the file, and so the mark, cp1252.
+_MARKS = "\ufeff", "ï»¿"
+# Comments, then a bracket; but not the bracket of a title like "[draft] Monday".
+_JSON = re.compile(r"((?:\s*+(?:#|//).*\n)*+)\s*+(?:\{|\[\s*+(?:[\[\]{]|\Z|[-\d\"].*,))")
 
 
 def read_trace(
@@ -41,58 +44,46 @@ def read_trace(
     The keywords are the options of ``batching-sim``, for what the content does not tell.
     """
     options = Options(
-        time_column=time_column,
-        tokens_column=tokens_column,
-        prompt_column=prompt_column,
-        time_unit=time_unit,
-        origin=origin,
-        decimal=decimal,
-        date_order=date_order,
-        run=run,
+        time_column, tokens_column, prompt_column, time_unit, origin, decimal, date_order, run
     )
+    options.check()
     return read_source(os.fspath(path), os.fsdecode(path), options)
 
 
 def read_source(
-    source: str | bytes | IO[bytes],
+    path: str | bytes | IO[bytes],
     name: str,
     options: Options,
-    on_bytes: Callable[[int], object] = lambda size: None,
+    on_bytes: Callable[[int], object] | None = None,
 ) -> Trace:
     """Read a path or an open stream. ``on_bytes`` is told the size of each block."""
     try:
-        with open(source, "rb") if isinstance(source, str | bytes) else nullcontext(source) as file:
-            table = _find_table(file, options, on_bytes)
-            if options.run and options.run > table.runs:
-                raise Problem(f"there is no run {options.run}: the file has only {table.runs}")
-            return assemble(table, options, name)
+        with open(path, "rb") if isinstance(path, str | bytes) else nullcontext(path) as stream:
+            table = _read_table(stream, source.Metered(stream, on_bytes), options)
+        if options.run and options.run > table.runs:
+            raise Problem(f"there is no run {options.run}: the file has only {table.runs}")
+        return interpret(table, options, name)
     except Problem as problem:
         raise problem.in_file(name) from None
     except OSError as error:
         raise Problem(f"cannot read it: {error.strerror or error}").in_file(name) from None
 
 
-def _find_table(stream: IO[bytes], options: Options, on_bytes: Callable[[int], object]) -> Table:
-    def read_blocks() -> Iterator[bytes]:
-        while block := stream.read(BLOCK_BYTES):
-            on_bytes(len(block))
-            yield block
+def _read_table(stream: IO[bytes], metered: source.Metered, options: Options) -> Table:
+    file = io.BufferedReader(metered, source.BLOCK)
+    if file.peek().startswith(b"PAR1"):
+        from batching_reference._sim.traces.parquet import read_parquet
 
-    blocks = read_blocks()
-    first = next(blocks, b"")
-    if first.startswith(parquet.MAGIC):
-        # Parquet keeps its schema at the end of the file.
-        file = stream if stream.seekable() else parquet.in_memory(chain([first], blocks))
-        return parquet.read_parquet(file, options)
-    text = decode(chain([first], blocks))
-    head = next(text) + next(text)
-    if head.lstrip().startswith("```"):
-        head, text = _without_fences(head), map(_without_fences, text)
-    if is_json(head):
-        return read_json(head, text, options)
-    return read_delimited(chain([head], text), options)
+        return read_parquet(stream if stream.seekable() else file, options)
+    text = source.as_text(file)
+    start = text.read(source.BLOCK)
+    for mark in _MARKS:
+        start = start.removeprefix(mark)
+    if start.lstrip().startswith("```"):  # It was copied from Markdown.
+        start = re.sub(r"(?m)^```\w*$", "", start + text.read(source.MAX_LINE))
+    if json := _JSON.match(start):
+        from batching_reference._sim.traces.json_files import read_json
 
-
-def _without_fences(piece: str) -> str:
-    """Blank the lines that come along with a trace copied from Markdown."""
-    return re.sub(r"(?m)^```\w*$", "", piece)
+        start = "\n" * json[1].count("\n") + start[json.end(1) :]
+        return read_json(source.blocks_of(text, start, source.MAX_DOCUMENT), options)
+    return read_delimited(source.blocks_of(text, start, source.MAX_LINE), options)
