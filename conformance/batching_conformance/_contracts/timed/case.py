@@ -112,6 +112,11 @@ class Scenario(NamedTuple):
         first = self.requests[0].key
         return any(request.key != first for request in self.requests)
 
+    @property
+    def has_budget_or_keys(self) -> bool:
+        """Whether anything but the size can keep two requests apart."""
+        return self.budget is not None or self.has_several_keys
+
 
 def arriving(times: Iterable[float]) -> tuple[Request, ...]:
     return tuple(map(Request, times, plain_ids()))

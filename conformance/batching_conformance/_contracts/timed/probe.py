@@ -54,7 +54,7 @@ def probe(play: Play, *, threaded: bool) -> Applicability:
         for edge in unsupported_edges(play, design)
     ]
     left_out: list[Part] = [_LONGER_LAG] if threaded else []
-    if design.results is not False and _carries_only_text(play, design):
+    if design.results is not False and _gives_results(run) and _carries_only_text(play, design):
         left_out.append(_NO_TEXT)
         notes.append("it passes on only results that are strings, so no others were tried")
     return Applicability(
@@ -138,7 +138,11 @@ def _without_answers(design: Declaration, first: Run) -> dict[str, str]:
 def _carries_only_text(play: Play, design: Declaration) -> bool:
     """Results may travel in a typed message. If 7 does not get through, 0 would prove nothing."""
     run = play(with_design(BOTH_WAYS._replace(result="7"), design))
-    return isinstance(run, Run) and all(one.kind != "own result" for one in run.outcomes)
+    return isinstance(run, Run) and not _gives_results(run)
+
+
+def _gives_results(run: Run) -> bool:
+    return any(outcome.kind == "own result" for outcome in run.outcomes)
 
 
 def _require_an_adapter(run: Run, threaded: bool) -> None:

@@ -47,12 +47,13 @@ def explain(found: Counterexample[Scenario]) -> tuple[str, list[str]]:
 def timeline(scenario: Scenario, run: Run | None) -> list[str]:
     """Beside the batches stand the only right ones, or else when each could have left."""
     has_answers = run is not None and any(one.kind != "no result" for one in run.outcomes)
-    titles = ("expected", "got") if _has_one_right_answer(scenario) else ("batch", "could leave")
+    shows_expected = _has_one_right_answer(scenario)
+    titles = ("expected", "got") if shows_expected else ("batch", "could leave")
     cells = []
     for at, rows in sorted(_rows(scenario, run).items()):
         for row in rows:
             got = _emitted(scenario, row.got) if row.got else ""
-            if _has_one_right_answer(scenario):
+            if shows_expected:
                 batches = names(scenario, row.expected.members) if row.expected else "", got
             else:
                 batches = got, _window(row.window) if row.got else ""
@@ -66,7 +67,7 @@ def timeline(scenario: Scenario, run: Run | None) -> list[str]:
 
 def _has_one_right_answer(scenario: Scenario) -> bool:
     is_specified = scenario.design.timer == "oldest" and not scenario.design.full_batch_waits
-    return is_specified and scenario.budget is None and not scenario.has_several_keys
+    return is_specified and not scenario.has_budget_or_keys
 
 
 def _heading(scenario: Scenario) -> Iterator[str]:

@@ -310,7 +310,8 @@ RULES = [
     Rule(
         "weight-limit",
         sentence="A batch of two or more weighs at most the limit. A request of just that weight "
-        "is served, and requests that weigh just that together are not split.",
+        "is served, requests that weigh just that together are not split, and the other rules "
+        "hold at the limit too.",
         parts=[
             BUDGET,
             wrong("a batch that is too heavy", "too heavy"),
@@ -343,7 +344,7 @@ RULES = [
     ),
     Rule(
         "one-key",
-        sentence="All requests of a batch have one key.",
+        sentence="All requests of a batch have one key, and the other rules hold for each key.",
         parts=[
             When("a second key", lambda event: event.request.key != event.scenario.requests[0].key),
             wrong("a batch with two keys", "mixed keys"),

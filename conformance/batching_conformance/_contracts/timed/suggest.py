@@ -86,8 +86,8 @@ class _Trial:
 
 def _is_plain(case: Scenario) -> bool:
     """Timing that goes wrong in another case counts under the rule of what is special in it."""
-    is_special = case.failures or case.result or case.clock_step or case.budget is not None
-    if is_special or case.has_cancellations or case.has_several_keys:
+    is_special = case.failures or case.result or case.clock_step
+    if is_special or case.has_cancellations or case.has_budget_or_keys:
         return False
     return all(
         event.request.id and not event.is_repeat and event.request.at < case.closing_time

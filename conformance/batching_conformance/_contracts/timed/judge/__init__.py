@@ -37,8 +37,10 @@ def judge(scenario: Scenario, run: Run | Abort) -> Iterator[Mismatch]:
     may_be_invented = reason and any(one.kind in _SIGNS_OF_WAITING for one in mismatches)
     if run.clock.is_surely_unsupported or may_be_invented:
         raise Unusable(f"not supported: {reason}; virtual time cannot follow that")
+    causes = list(_causes(scenario, run)) if mismatches else []
     for mismatch in mismatches:
-        yield _with_cause(scenario, run, mismatch)
+        untold = [one for one in causes if one.partition(" at ")[0] not in mismatch.sentence]
+        yield replace(mismatch, sentence="; ".join([*untold, mismatch.sentence]))
 
 
 def _mismatches(scenario: Scenario, run: Run) -> Iterator[Mismatch]:
@@ -60,18 +62,15 @@ def _mismatches(scenario: Scenario, run: Run) -> Iterator[Mismatch]:
         yield Mismatch("closing failed", f"the adapter {run.abort.what}", abort=run.abort)
 
 
-def _with_cause(scenario: Scenario, run: Run, mismatch: Mismatch) -> Mismatch:
-    """The verdict shows the sentence with no timeline, so it has to tell what went before."""
-    sentence = mismatch.sentence
-    failed = next((emission for emission in run.emissions if emission.failure), None)
-    if failed is not None and failed.failure is not None:
-        cause = f"the handler {failure_in_words(failed.failure)}"
-        if cause not in sentence:
-            sentence = f"{cause} at {ms(failed.at)}; {sentence}"
-    if scenario.result is not None:
-        sentence = f"the handler's result is {scenario.result}; {sentence}"
+def _causes(scenario: Scenario, run: Run) -> Iterator[str]:
+    """The verdict shows a sentence with no timeline, so that has to tell what went before."""
     if scenario.clock_step is not None:
         at, step = scenario.clock_step
         way = "back" if step < 0 else "forward"
-        sentence = f"the wall clock steps {ms(abs(step))} ms {way} at {ms(at)}; {sentence}"
-    return replace(mismatch, sentence=sentence)
+        yield f"the wall clock steps {ms(abs(step))} ms {way} at {ms(at)}"
+    if scenario.result is not None:
+        yield f"the handler's result is {scenario.result}"
+    for emission in run.emissions:
+        if emission.failure:
+            yield f"the handler {failure_in_words(emission.failure)} at {ms(emission.at)}"
+            return

@@ -7,18 +7,20 @@ from batching_conformance._contracts.timed.mismatch import Mismatch, failure_in_
 
 # A batcher may give up on a handler that takes longer.
 LONGEST_SAFE_HANDLER_MS = 100
-_NO_RETURN = " (if no return is missing and it answers nobody, use declare(results=False))"
+_NO_RETURN = " (is a return missing? if it answers nobody, use declare(results=False))"
 
 
 def mismatches(history: History) -> Iterator[Mismatch]:
     judges_results = history.scenario.design.results is not False
+    hint = _NO_RETURN if _may_answer_nobody(history) else ""
     for request in history.batches_of:
         if history.outcomes[request].kind in ("gave up", "rejected"):
             continue
         if mismatch := _unanswered(history, request):
             yield mismatch
         elif judges_results and (wrong := _wrong_answer(history, request)):
-            yield Mismatch("wrong answer", f"{_emitted(history, request)}, but {wrong}", request)
+            sentence = f"{_emitted(history, request)}, but {wrong}{hint}"
+            yield Mismatch("wrong answer", sentence, request)
     yield from _cancelled_handlers(history)
 
 
@@ -61,17 +63,14 @@ def _wrong_answer(history: History, request: int) -> str | None:
         return f"its caller got {outcome.detail}, not an error"
     if outcome.kind == "own result" or (last.failure and outcome.kind != "another's result"):
         return None
-    wrong = f"its caller got {outcome.detail}, not its own result"
-    if outcome.kind == "no result" and _may_answer_nobody(history):
-        return wrong + _NO_RETURN
-    return wrong
+    return f"its caller got {outcome.detail}, not its own result"
 
 
 def _may_answer_nobody(history: History) -> bool:
     scenario = history.scenario
     if scenario.design.results is not None or scenario.result is not None:
         return False
-    return all(outcome.kind != "own result" for outcome in history.outcomes)
+    return all(outcome.kind == "no result" for outcome in history.outcomes)
 
 
 def _cancelled_handlers(history: History) -> Iterator[Mismatch]:

@@ -14,9 +14,8 @@ _MOST_REQUESTS = 200
 def mismatches(history: History) -> Iterator[Mismatch]:
     """Only for runs in which nothing else disturbs the timing."""
     scenario = history.scenario
-    is_plain = not (scenario.has_cancellations or scenario.failures)
-    is_kept_apart = scenario.budget is not None or scenario.has_several_keys
-    if not is_plain or is_kept_apart or len(scenario.requests) > _MOST_REQUESTS:
+    is_plain = not (scenario.has_cancellations or scenario.failures or scenario.has_budget_or_keys)
+    if not is_plain or len(scenario.requests) > _MOST_REQUESTS:
         return
     if not any(map(history.is_slow, range(len(history.emissions)))):
         return

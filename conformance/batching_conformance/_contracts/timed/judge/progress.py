@@ -27,8 +27,8 @@ def _is_a_burst(history: History) -> bool:
     is_at_once = requests[0].at == requests[-1].at and not (scenario.lag_turns or scenario.holds)
     is_slow = min(scenario.handler_ms, default=0) > 0
     is_disturbed = scenario.failures or scenario.has_cancellations or scenario.leave_at is not None
-    is_kept_apart = scenario.budget is not None or scenario.has_several_keys
-    return is_at_once and is_slow and scenario.wait > 0 and not (is_disturbed or is_kept_apart)
+    may_be_split = scenario.has_budget_or_keys or scenario.wait == 0
+    return is_at_once and is_slow and not (is_disturbed or may_be_split)
 
 
 def _unbatched(history: History) -> Iterator[Mismatch]:

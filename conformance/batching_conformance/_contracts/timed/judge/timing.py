@@ -34,6 +34,8 @@ class Timing:
             for one in history.emissions
             if not one.members and one.until > one.at
         ]
+        self._can_be_crowded = history.scenario.has_budget_or_keys
+        self._has_a_past = self._arrivals[0] > 0 or history.scenario.has_cancellations
         for period in self._busy_periods():
             calm_until = self._calm_until(period)
             self._judge_period(period, calm_until)
@@ -70,7 +72,7 @@ class Timing:
     def _crowded_from(self, period: list[int]) -> float:
         """When two keys were first pending together, or as much weight as the budget."""
         history = self._history
-        if history.scenario.budget is None and not history.scenario.design.keys:
+        if not self._can_be_crowded:
             return math.inf
         pending: list[int] = []
         for request in period:
@@ -230,12 +232,9 @@ class Timing:
         needed = int(mismatch.kind == "early" and self._policy.goes_by_previous_batch)
         # A wake-up that is lost in a race has nothing to do with the batch before.
         is_lost = history.scenario.holds and history.emissions[batch].at >= history.run.left_at
+        follows_a_batch = batch > needed and not is_lost
         self.mismatches.append(
-            replace(
-                mismatch,
-                follows_a_batch=batch > needed and not is_lost,
-                has_a_past=self._arrivals[0] > 0 or history.scenario.has_cancellations,
-            )
+            replace(mismatch, follows_a_batch=follows_a_batch, has_a_past=self._has_a_past)
         )
 
     def _may_be_invented(self, at: float) -> bool:
