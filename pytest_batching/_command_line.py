@@ -21,8 +21,8 @@ class CommandLine:
     words: list[str]
     # The values of -k, -m and --deselect, by the names that pytest keeps them under.
     filters: dict[str, object]
-    reruns_failures: bool
-    is_stepwise: bool
+    # Whether it has --lf or --sw.
+    depends_on_last_run: bool
     runs_nothing: bool
 
     def has_flag(self, flag: str) -> bool:
@@ -62,4 +62,4 @@ def read_command_line(config: pytest.Config) -> CommandLine:
     args = [re.sub(r"^-[xvqsl]+(?=[km])", "-", str(arg)) for arg in config.invocation_params.args]
     known, rest = parser.parse_known_args(args)
     filters = {name: getattr(known, name) for name in ("keyword", "markexpr", "deselect")}
-    return CommandLine([*args, *rest], filters, known.lf, known.sw, bool(known.idle))
+    return CommandLine([*args, *rest], filters, known.lf or known.sw, bool(known.idle))

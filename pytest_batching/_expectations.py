@@ -1,12 +1,13 @@
-"""Reading which rules the user accepts as known failures, and which optional ones are required."""
+"""Reading which rules the user accepts as known failures, and which are required."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pytest
 
-from batching_conformance._api import KINDS, Subject, contract_of, one_line, suggestion
+from batching_conformance._api import KINDS, Gate, Subject, contract_of, one_line, suggestion
 
 _ALL = "all"
 
@@ -62,6 +63,21 @@ def required_rules(config: pytest.Config, subjects: Sequence[Subject]) -> dict[S
             every_rule = [rule.id for rule in subject.contract.rules]
             required[subject].update(every_rule if entry.rule == _ALL else [entry.rule])
     return required
+
+
+def unmet_requirements(
+    config: pytest.Config, gates: Sequence[Gate[Any]]
+) -> dict[Subject, list[str]]:
+    """Why a required rule fails an implementation: it applies to none that the entry reaches."""
+    by_subject = {gate.subject: gate for gate in gates}
+    unmet: dict[Subject, list[str]] = {subject: [] for subject in by_subject}
+    for entry in _entries(config, "batching_require", also=[_ALL]):
+        reach = entry.subjects_among(list(by_subject))
+        reasons = [by_subject[subject].why_not_applicable(entry.rule) for subject in reach]
+        if entry.rule != _ALL and all(reasons):
+            for subject, reason in zip(reach, reasons, strict=True):
+                unmet[subject].append(f"{entry.rule} is required, but does not apply: {reason}")
+    return unmet
 
 
 def _entries(config: pytest.Config, name: str, also: Sequence[str]) -> Iterator[_Entry]:

@@ -2,13 +2,10 @@
 
 - Checks that addopts, a conftest or a plugin drops or skips make the verdict "fails".
 - A rerun cannot turn a failure into a pass, and no hook can reset a red exit status.
-- ``os._exit(0)`` in pytest's own process ends it with another status.
 """
 
-import os
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NoReturn
+from collections.abc import Generator
+from typing import Any
 
 import pytest
 
@@ -31,9 +28,6 @@ class CheckTracker:
         self._cut_short: dict[str, str] = {}
         # The ids that a typed -k, -m or --deselect left out.
         self._filtered: set[str] = set()
-        # What a typed --lf or --sw leaves out. Read now, since the run changes the cache.
-        self._rerun = _last_failed(config) if command_line.reruns_failures else None
-        self._resumes = command_line.is_stepwise and _has_stepwise_state(config)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, CheckItem):
@@ -99,26 +93,15 @@ class CheckTracker:
         return [], ["no check ran: the command line left them all out"]
 
     def _is_accounted_for(self, node_id: str) -> bool:
-        is_not_rerun = self._rerun is not None and node_id not in self._rerun
-        return self._resumes or is_not_rerun or node_id in {*self._filtered, *self._cut_short}
+        # A typed --lf or --sw may leave out any check. The verdict is then "partial".
+        if self._command_line.depends_on_last_run:
+            return True
+        return node_id in self._filtered or node_id in self._cut_short
 
     def _ran_under_another_contract(self, chosen: ChosenGate) -> bool:
         """One flag selects a program under each contract that it speaks."""
         subject = chosen.gate.subject
         return subject.is_program and any(f"::{subject.name}::" in node for node in self.outcomes)
-
-
-def _last_failed(config: pytest.Config) -> Sequence[str] | None:
-    """The ids that --lf keeps, or None if it keeps all."""
-    cache = getattr(config, "cache", None)
-    ids = list(cache.get("cache/lastfailed", {}) if cache else ())
-    return ids if ids or config.getoption("last_failed_no_failures", None) == "none" else None
-
-
-def _has_stepwise_state(config: pytest.Config) -> bool:
-    cache = getattr(config, "cache", None)
-    state = cache.get("cache/stepwise", None) if cache else None
-    return bool(state.get("last_failed") if isinstance(state, dict) else state)
 
 
 def keep_red(session: pytest.Session) -> Generator[None, None, None]:
@@ -131,25 +114,3 @@ def keep_red(session: pytest.Session) -> Generator[None, None, None]:
         raise
     if session.exitstatus in LOOKS_GREEN:
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-
-@contextmanager
-def exit_guarded() -> Iterator[None]:
-    """The suite runs implementations in a worker, but users' tests and conftests import them here.
-
-    Enter it while pytest's capturing is off, so that the message reaches the terminal.
-    """
-    real_exit, own_id, stderr = os._exit, os.getpid(), os.dup(2)
-
-    def guarded_exit(status: int) -> NoReturn:
-        if os.getpid() == own_id and os._exit is guarded_exit:  # A forked child may leave.
-            os.write(stderr, f"\nbatching: os._exit({status}) ended pytest early\n".encode())
-            status = status % 256 or 1
-        real_exit(status)
-
-    os._exit = guarded_exit
-    try:
-        yield
-    finally:
-        os._exit = real_exit
-        os.close(stderr)

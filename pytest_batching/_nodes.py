@@ -156,16 +156,15 @@ class CheckItem(pytest.Item):
         self.add_marker("batching")
 
     def runtest(self) -> None:
-        self._progress.activity, self.has_started = self.name, True
+        self._progress.announce(self.name)
+        self.has_started = True
         try:
-            outcome = self._gate.run(self.name)
+            outcome = self._gate.run(self.name, self._progress.announce)
         finally:
             self._progress.clear()
         if outcome.status == "known" and self.config.getoption("runxfail", False):
             outcome = replace(outcome, status="failed")
         self.outcome = outcome
-        if outcome.limited_by and outcome.status in ("passed", "not run"):
-            self.user_properties.append(("limited_by", ", ".join(outcome.limited_by)))  # for JUnit
         if outcome.status == "known":
             pytest.xfail(f"known failure: {self._gate.expectations.accepted[self.name]}")
         elif outcome.status == "advice":
@@ -173,9 +172,18 @@ class CheckItem(pytest.Item):
         elif outcome.status == "not run":
             pytest.skip(headline(outcome))
         elif outcome.status == "failed":
+            if self._is_told_elsewhere(outcome):
+                rules = " and ".join(finding.rule for finding in outcome.findings)
+                pytest.fail(f"it found {rules} broken; that item has the finding", pytrace=False)
             if outcome.findings and self.config.getoption("usepdb", False):
                 _fail_in_the_test_to_paste(outcome.findings[0])
             pytest.fail(failure_text(outcome), pytrace=False)
+
+    def _is_told_elsewhere(self, outcome: Outcome) -> bool:
+        """Whether a search's findings all belong to rules whose own items are in this run."""
+        siblings = {item.name for item in self.session.items if item.parent is self.parent}
+        rules = {finding.rule for finding in outcome.findings}
+        return bool(rules) and not outcome.error and rules <= siblings - {self.name}
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         representation = super().repr_failure(excinfo, style)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from batching_conformance._api import EFFORTS, KINDS
+from batching_conformance._registry import EFFORTS, KINDS
 
 BY_PREFIX = {kind.node_prefix: kind for kind in KINDS.values()}
 # From a subfolder, pytest prints an id with ../ before it.
@@ -63,7 +63,9 @@ def add_options(parser: pytest.Parser) -> None:
     )
     repeatable("--batching-xfail", "[IMPL::]RULE", "Accept a known failure; a stale one fails")
     repeatable(
-        "--batching-require", "[IMPL::]RULE", "Enforce an optional rule; all enforces every one"
+        "--batching-require",
+        "[IMPL::]RULE",
+        "Fail unless a rule applies and holds, even if it is advice; all means all that apply",
     )
     option(
         "--batching-tolerance",
@@ -82,7 +84,9 @@ def add_options(parser: pytest.Parser) -> None:
         "batching_xfail", "Known failures, one a line: [IMPL::]RULE REASON", type="linelist"
     )
     parser.addini(
-        "batching_require", "Optional rules to enforce, one a line: [IMPL::]RULE", type="linelist"
+        "batching_require",
+        "Rules that must apply and hold, one a line: [IMPL::]RULE",
+        type="linelist",
     )
     parser.addini("batching_tolerance", "Timing error that is not judged, in milliseconds")
 

@@ -2,7 +2,7 @@
 
 import os
 
-from batching_conformance._api import monotonic
+from batching_conformance._real_time import monotonic
 
 SLOW_SECONDS = 4.0
 QUICK_HINT = "--batching-effort=quick is faster"
@@ -22,18 +22,21 @@ class Progress:
         self._started = monotonic()
         self._next_at = self._started + SLOW_SECONDS
         self._is_shown = False
-        self.activity = ""
+        self._check = ""
+
+    def announce(self, check: str) -> None:
+        self._check = check
 
     def tick(self) -> None:
-        if self._terminal is None or not self.activity or monotonic() < self._next_at:
+        if self._terminal is None or not self._check or monotonic() < self._next_at:
             return
         self._next_at, self._is_shown = monotonic() + _EVERY_SECONDS, True
-        self._draw(f" [{self.activity}, {monotonic() - self._started:.0f} s{self._hint}]")
+        self._draw(f" [{self._check}, {monotonic() - self._started:.0f} s{self._hint}]")
 
     def clear(self) -> None:
         if self._is_shown:
             self._draw("")
-        self._is_shown, self.activity = False, ""
+        self._is_shown, self._check = False, ""
 
     def close(self) -> None:
         if self._terminal is not None:

@@ -21,9 +21,9 @@ from batching_conformance._api import (
 )
 from pytest_batching import _options
 from pytest_batching._command_line import CommandLine, read_command_line
-from pytest_batching._expectations import known_failures, required_rules
+from pytest_batching._expectations import known_failures, required_rules, unmet_requirements
 from pytest_batching._fixtures import LOADERS
-from pytest_batching._guards import CheckTracker, exit_guarded
+from pytest_batching._guards import CheckTracker
 from pytest_batching._nodes import ChosenGate, SuitePlugin
 from pytest_batching._progress import Progress
 from pytest_batching._selection import Choice, Selection, select
@@ -87,10 +87,8 @@ def _start_suite(
     resources.callback(launcher.close)
     gates = list(_gates(config, selection.suite, launcher))
     for place, chosen in enumerate(gates):
-        choice = chosen.choice
-        is_narrowed = command_line.filters["keyword"] or choice.only or choice.saved is not None
-        if runs_checks and not is_narrowed and not is_xdist_worker:
-            launcher.begin_drawing(chosen.gate.subject)  # Hypothesis works beside the first checks.
+        if runs_checks and chosen.choice.saved is None and not is_xdist_worker:
+            launcher.draws_for(chosen.gate.subject).begin()  # It works beside the first checks.
         _open(chosen)
         # One worker at a time: the others start again when their turn comes, unless that is slow.
         if not runs_checks or (place and not chosen.gate.contract.driver.is_heavy):
@@ -102,8 +100,8 @@ def _start_suite(
     config.pluginmanager.register(tracker, _options.TRACKER_PLUGIN)
     config.pluginmanager.register(SuitePlugin(gates, progress), "batching-suite")
     if not is_xdist_worker:
-        resources.enter_context(exit_guarded())
-        verdicts = VerdictPlugin(gates, settings, command_line, tracker)
+        unmet = unmet_requirements(config, [chosen.gate for chosen in gates])
+        verdicts = VerdictPlugin(gates, settings, command_line, tracker, unmet)
         config.pluginmanager.register(verdicts, "batching-verdicts")
     return gates
 

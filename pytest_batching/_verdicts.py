@@ -1,11 +1,12 @@
 """Gathering outcomes into verdicts, and from those the reports, the summary and the exit status."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import pytest
 
 from batching_conformance._api import (
+    Subject,
     Verdict,
     finding_text,
     one_line,
@@ -31,9 +32,11 @@ class VerdictPlugin:
         settings: Settings,
         command_line: CommandLine,
         tracker: CheckTracker,
+        unmet_requirements: Mapping[Subject, Sequence[str]],
     ) -> None:
         self._gates, self._settings, self._run = gates, settings, settings.run
         self._command_line, self._tracker = command_line, tracker
+        self._unmet_requirements = unmet_requirements
         self._verdicts: list[Verdict] = []
         self._unwritten: list[str] = []
         self._seconds = 0.0
@@ -95,6 +98,8 @@ class VerdictPlugin:
         ids = [f"{gate.subject.node_id}::{check}" for check in gate.check_ids]
         outcomes = [seen[node_id] for node_id in ids if node_id in seen]
         lapses, gaps = self._tracker.shortfalls(chosen, was_stopped)
+        if gate.expectations.saved is None:
+            lapses += self._unmet_requirements[gate.subject]
         notes = [*gate.applicability.notes, *gaps]
         if gate.hint and any(outcome.is_red for outcome in outcomes):
             notes.append(gate.hint)

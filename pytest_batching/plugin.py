@@ -4,6 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
+import batching_conformance._real_time  # noqa: F401 (before a conftest can freeze the clock)
 from pytest_batching import _fixtures, _options, hookspecs
 
 # The plugins that were there in time to be asked for implementations.

@@ -9,11 +9,17 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
+
+from batching_conformance import _launch
+from batching_conformance._runners.draws import Draws
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "docs" / "examples" / "scheduler.py"
@@ -21,6 +27,7 @@ QUICK = "--batching-effort=quick"
 # Only a run that is truly stuck takes this long, however busy the machine is.
 PATIENCE_SECONDS = 300
 _REPORT = ".report.json"
+_USUAL_DRAWS = "batching_conformance._contracts.scheduler.strategies:cases", "quick", 0
 
 # Most of a short run goes on imports, so each run is forked from a process that has done them.
 _PROCESSES = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
@@ -156,7 +163,7 @@ class Project:
     ) -> tuple[int, bytes]:
         with tempfile.TemporaryDirectory() as scratch:
             log = Path(scratch, "log")
-            job = args, self.path / cwd, self._environment(env), log
+            job = args, self.path / cwd, self._environment(env), log, _usual_draws()
             process = _PROCESSES.Process(target=_run_pytest, args=job)
             process.start()
             try:
@@ -175,7 +182,22 @@ def _with_plugins(args: Sequence[str], environment: dict[str, str]) -> list[str]
     return ["-p", "pytest_batching.plugin", *xdist, *args]
 
 
-def _run_pytest(args: Sequence[str], folder: Path, environment: dict[str, str], log: Path) -> None:
+@cache
+def _usual_draws() -> list[Any]:
+    with closing(Draws(*_USUAL_DRAWS)) as draws:
+        return draws.cases(tick=str)
+
+
+def _run_pytest(
+    args: Sequence[str], folder: Path, environment: dict[str, str], log: Path, drawn: list[Any]
+) -> None:
+    def draws(*arguments: Any) -> Any:
+        """The very cases that it would have drawn, without a start of Hypothesis for each run."""
+        if arguments != _USUAL_DRAWS:
+            return Draws(*arguments)
+        return SimpleNamespace(begin=str, close=str, cases=lambda tick: drawn)
+
+    _launch.Draws = draws
     gc.freeze()  # pytest's last collections would go through all that was imported.
     os.chdir(folder)
     os.environ.clear()

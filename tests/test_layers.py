@@ -74,7 +74,7 @@ def test_a_layer_imports_only_what_is_below_it(layer):
 
 def test_the_plugin_sees_the_conformance_layer_through_one_interface():
     seen = {name for name in imports_in("pytest_batching") if name.startswith(f"{KIT}.")}
-    assert seen == {f"{KIT}._api"}
+    assert seen == {f"{KIT}._api", f"{KIT}._registry", f"{KIT}._real_time"}
 
 
 @pytest.mark.parametrize("folder", FOLDERS_BELOW)

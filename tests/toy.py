@@ -7,6 +7,7 @@ from batching_conformance._core.abort import Abort
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.gate import Expectations, Gate
+from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.moves import deletions
 from batching_conformance._core.results import Finding
 from batching_conformance._core.rules import Aspect, Check, Rule, Situation
@@ -50,7 +51,8 @@ CONTRACT = Contract(
         rule("very-negative", Situation("below -99", lambda n: n < -99, [NEGATIVE]), (-100, 1)),
         rule("huge", Situation("above 99", lambda n: n > 99), (1, 100), is_optional=True),
     ],
-    searches=[Check("exhaustive", lambda sampler: product((-1, 0, 1, 2), repeat=3))],
+    searches=[Check("exhaustive", lambda sampler: product((-1, 0, 1, 2), repeat=3),
+                    claim=lambda sampler: "all triples")],
     strategy="",
     events=iter,
     drop_events=lambda case, is_unwanted: tuple(n for n in case if not is_unwanted(n)) or None,
@@ -113,7 +115,12 @@ def open_gate(runner, accepted=(), required=(), saved=None):
     expectations = Expectations(dict.fromkeys(accepted, "a reason"), required, saved)
     executor = Executor(CONTRACT, runner, timeout=1)
     gate = Gate(
-        Subject("scheduler", "toy", "toy"), executor, Sampler("gate", 0), expectations, write
+        Subject("scheduler", "toy", "toy"),
+        executor,
+        Lookahead(None, str),
+        Sampler("gate", 0),
+        expectations,
+        write,
     )
     gate.open()
     return gate

@@ -3,12 +3,13 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.gate import Expectations, Gate
+from batching_conformance._core.lookahead import Lookahead, Tick
 from batching_conformance._core.runner import Runner
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance._core.subject import Subject, contract_of
@@ -48,22 +49,17 @@ class Launcher:
         self._draws: dict[str, Draws] = {}
 
     def gate(self, subject: Subject, expectations: Expectations) -> Gate[Any]:
-        settings = self._settings
-        sampler = Sampler(
-            settings.effort,
-            settings.seed,
-            settings.traffic,
-            settings.tolerance_ms,
-            drawn=lambda: self.begin_drawing(subject).cases(),
-        )
-        executor = Executor(subject.contract, self._runner(subject), settings.timeout)
+        settings, tick = self._settings, self._conditions.tick
+        sampler = Sampler(settings.effort, settings.seed, settings.traffic, settings.tolerance_ms)
+        new_executor = partial(self._executor, subject, self.draws_for(subject))
+        is_alone = subject.is_program or settings.in_process or subject.contract.driver.is_heavy
+        lookahead = Lookahead(None if is_alone else new_executor, tick)
         write = cache(FindingWriter(subject, settings.timeout))
-        gate = Gate(subject, executor, sampler, expectations, write)
+        gate = Gate(subject, new_executor(tick), lookahead, sampler, expectations, write)
         self._resources.callback(gate.close)
         return gate
 
-    def begin_drawing(self, subject: Subject) -> Draws:
-        """Start Hypothesis. If this is called early, its cases are ready when they are needed."""
+    def draws_for(self, subject: Subject) -> Draws:
         strategy = subject.contract.strategy
         if strategy not in self._draws:
             self._draws[strategy] = Draws(strategy, self._settings.effort, self._settings.seed)
@@ -85,8 +81,15 @@ class Launcher:
     def close(self) -> None:
         self._resources.close()
 
-    def _runner(self, subject: Subject) -> Runner:
+    def _executor(self, subject: Subject, draws: Draws, tick: Tick) -> Executor[Any]:
+        runner = self._runner(subject, replace(self._conditions, tick=tick))
+        return Executor(
+            subject.contract, runner, self._settings.timeout, partial(draws.cases, tick)
+        )
+
+    def _runner(self, subject: Subject, conditions: Conditions) -> Runner:
         if subject.is_program:
-            return Program(subject.target, subject.wire, self._conditions)
-        runner = InProcess if self._settings.in_process else Worker
-        return runner(subject.target, subject.contract.driver, self._conditions)
+            return Program(subject.target, subject.wire, conditions)
+        if self._settings.in_process:
+            return InProcess(subject.target, subject.contract.driver, conditions)
+        return Worker(subject.target, subject.contract.driver, conditions, subject.kind.contract)

@@ -64,9 +64,10 @@ class TestOutcomes:
     def test_accepting_a_rule_hides_no_other(self):
         assert outcomes_of(drops_both, accepted=["zero"])["negative"].status == "failed"
 
-    def test_an_accepted_aspect_is_accepted_in_a_later_rules_situation(self):
+    def test_an_entry_that_names_the_wrong_rule_fails_and_says_which_to_name(self):
         outcomes = outcomes_of(lambda c: reverses(c) if 0 in c else echo(c), accepted=["order"])
-        assert statuses(outcomes) == {"order": "known"}
+        assert statuses(outcomes) == {"order": "failed", "zero": "failed"}
+        assert "name zero in its place" in outcomes["order"].error
 
     def test_a_known_failure_that_holds_is_stale(self):
         outcome = outcomes_of(echo, accepted=["zero"])["zero"]
@@ -80,10 +81,18 @@ class TestOutcomes:
         outcomes = outcomes_of(fault, accepted=["zero", "negative"])
         assert "stale" in outcomes["zero"].error
 
-    def test_a_search_reports_the_fault_that_a_rules_own_item_missed(self):
-        outcomes = outcomes_of(lambda case: [] if case == (0, 0, 0) else echo(case))
-        assert statuses(outcomes) == {"exhaustive": "failed"}
-        assert [finding.rule for finding in outcomes["exhaustive"].findings] == ["zero"]
+    def test_a_rule_that_only_a_search_finds_broken_fails_its_own_item_even_alone(self):
+        def fault(case):
+            return [] if case == (0, 0, 0) else echo(case)
+
+        outcomes = outcomes_of(fault)
+        assert statuses(outcomes) == {"zero": "failed", "exhaustive": "failed"}
+        assert open_gate(FakeRunner(fault)).run("zero") == outcomes["zero"]
+
+    def test_a_search_makes_no_claim_beside_a_known_failure(self):
+        assert outcomes_of(echo)["exhaustive"].claim == "all triples"
+        outcome = outcomes_of(reverses, accepted=["order"])["exhaustive"]
+        assert (outcome.claim, outcome.limited_by) == (None, ["order"])
 
     def test_an_optional_rule_is_advice_until_it_is_required(self):
         def caps(case):

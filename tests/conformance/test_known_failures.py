@@ -1,22 +1,10 @@
 """Accepting a rule is enough for its fault, and hides no other."""
 
-from pathlib import Path
-
 import pytest
 
 from batching_conformance._registry import KINDS
-from corpus.index import members
 from gates import VALID, broken_rules, verdict_of
 from rule_tables import contract_of
-from verdict_table import read_table, read_tsv
-
-TABLE = read_table()
-RELEASED = read_tsv(Path(__file__).parents[1] / "released" / "verdicts_1_0.tsv")
-# The known failures of release 1.0.0 that are not enough today, and why.
-NO_LONGER_ENOUGH = {
-    "scheduler:OverdueBatchSkipsSizeCheck": "it is named size-only-add",
-    "scheduler:ConvertsToSeconds": "it is late on small whole numbers too",
-}
 
 TWO_FAULTS = """
 import os
@@ -135,29 +123,6 @@ PAIRS = [
 ]
 
 
-def released_gates():
-    """Each member with the known failures that made it green in release 1.0.0."""
-    by_name = {member.name: member for member in members(faulty=True)}
-    for number, (name, _, enough) in enumerate(RELEASED):
-        if enough != "-" and name not in NO_LONGER_ENOUGH:
-            marks = [pytest.mark.whole_corpus] if number % 40 else []
-            yield pytest.param(by_name[name], enough.split(","), id=name, marks=marks)
-
-
-@pytest.mark.parametrize(("member", "accepted"), list(released_gates()))
-def test_a_known_failure_that_was_enough_still_is(member, accepted):
-    # A quick run may miss the fault, and call its entry stale. Then the default effort decides.
-    for effort in dict.fromkeys([TABLE[member.name].effort, "gate"]):
-        verdict = verdict_of(member.contract, member.target, effort, accepted=accepted)
-        if verdict.word == "known-failures" or verdict.findings:
-            break
-    assert verdict.word == "known-failures", (broken_rules(verdict), verdict.errors)
-
-
-def test_every_fault_that_was_caught_still_is():
-    assert [name for name, named, _ in RELEASED if named != "-" and not TABLE[name].named] == []
-
-
 @pytest.mark.parametrize(("fault", "rule"), [("Sorted", "fifo"), ("Dedupes", "no-dedupe")])
 def test_tripping_over_ids_that_cannot_be_compared_is_the_same_fault(fault, rule, tmp_path):
     (tmp_path / "two.py").write_text(TWO_FAULTS)
@@ -200,7 +165,8 @@ def test_accepting_a_rule_hides_no_other(accepted, other, tmp_path):
     (tmp_path / "two.py").write_text(TWO_FAULTS + both)
     target = f"{tmp_path / 'two.py'}:Both"
     assert other in broken_rules(verdict_of("scheduler", target, accepted=[accepted]))
-    assert verdict_of("scheduler", target, accepted=[accepted, other]).word == "known-failures"
+    named = broken_rules(verdict_of("scheduler", target))
+    assert verdict_of("scheduler", target, accepted=named).word == "known-failures"
 
 
 @pytest.mark.parametrize("contract", KINDS)

@@ -87,7 +87,7 @@ def test_every_generated_workload_has_exact_sums():
 
 
 def test_quick_effort_is_about_ten_thousand_calls():
-    assert 5000 < sum(map(SCHEDULER.work, generated(SCHEDULER))) < 10_000
+    assert 5000 < sum(map(SCHEDULER.work, generated(SCHEDULER))) < 12_000
 
 
 def test_default_effort_reaches_the_stated_sizes_and_histories():

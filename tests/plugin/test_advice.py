@@ -11,7 +11,7 @@ ITEM = f"batching-async::{TARGET}::backlog"
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
 
 
-def test_advice_is_one_line_and_changes_neither_the_verdict_nor_the_status(project):
+def test_advice_fits_the_terminal_and_changes_neither_the_verdict_nor_the_status(project):
     project.ini(xfail_strict="true")
     files = "--batching-report=report.md", "--junitxml=junit.xml"
     run = project.gate(f"--batching-async={TARGET}", *files, env=CORPUS)
@@ -20,8 +20,10 @@ def test_advice_is_one_line_and_changes_neither_the_verdict_nor_the_status(proje
     assert run.only["checks"]["backlog"] == "advice"
     what = run.only["advice_details"]["backlog"]
     line = f"advice: {what}; enforce with --batching-require=backlog"
-    assert f"  {line}" in run.output.splitlines()
-    assert line in (project.path / "report.md").read_text("utf-8")
+    assert line in run.prose
+    remarks = run.output.partition("batching verdict")[2].splitlines()[2:]
+    assert max(len(line) for line in remarks if line.startswith("  ")) <= 80
+    assert line in " ".join((project.path / "report.md").read_text("utf-8").split())
     junit = ElementTree.parse(project.path / "junit.xml")
     assert what in junit.find(".//testcase[@name='backlog']/skipped").attrib["message"]
 
@@ -42,3 +44,10 @@ def test_addopts_may_leave_out_an_optional_rule_unless_it_is_required(project, f
     project.ini(addopts="-k 'not backlog-merge'")
     first = f"batching-async::{TARGET}::exactly-once"
     assert project.gate(first, f"{ITEM}-merge", *flags, env=CORPUS).status == status
+
+
+def test_a_required_rule_that_applies_to_no_implementation_fails_and_says_why(project):
+    first = f"batching-async::{TARGET}::exactly-once"
+    run = project.gate(first, "--batching-require=one-key", "--batching-require=fifo", env=CORPUS)
+    assert (run.status, run.only["verdict"]) == (1, "fails")
+    assert run.only["errors"] == ["one-key is required, but does not apply: it declares no keys"]

@@ -31,5 +31,5 @@ def test_some_options_run_nothing(flag):
 def test_an_option_that_only_begins_alike_is_another():
     command_line = typed("--cov", "--lfnf=none", "--batching-implementation=x")
     assert not command_line.runs_nothing
-    assert not command_line.reruns_failures
+    assert not command_line.depends_on_last_run
     assert not command_line.has_flag("--batching-impl")

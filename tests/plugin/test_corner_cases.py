@@ -85,9 +85,9 @@ def test_new_first_works(project):
     assert project.gate(*impls("Scheduler"), "--nf", "-k", "flush-all").status == 0
 
 
-def test_stepwise_does_not_excuse_addopts(project):
+def test_a_typed_stepwise_run_that_lacks_checks_never_conforms(project):
     project.ini(addopts="-k flush-all")
-    assert project.gate(*impls("Scheduler"), "--sw").only["verdict"] == "fails"
+    assert project.gate(*impls("Scheduler"), "--sw").only["verdict"] == "partial"
 
 
 def test_selecting_a_simulator_leaves_the_fixture_on_the_standing_scheduler(project):

@@ -96,9 +96,8 @@ def test_the_terminal_and_each_report_give_the_outcome(run, shared, outcome):
 
     junit = ElementTree.parse(shared.path / "junit.xml")
     case = junit.find(f".//testcase[@classname='batching.{name}'][@name='{check}']")
-    assert [child.tag for child in case if child.tag != "properties"] == [element] * bool(element)
-    limits = [one.attrib["value"] for one in case.iter("property")]
-    assert limits == ([cause] if cause else [])
+    # The xunit2 schema allows no <properties> here.
+    assert [child.tag for child in case] == [element] * bool(element)
     if element == "skipped":
         assert case.find(element).attrib["message"] == cell
 

@@ -29,7 +29,7 @@ def test_a_slow_run_shows_progress_on_a_terminal(project: Project):
                 shown += chunk
     os.close(reader)
     assert process.returncode == 0, shown
-    assert b"[signature, " in shown
+    assert b"[flush-all, " in shown
     assert b"--batching-effort=quick is faster]" in shown
 
 

@@ -1,6 +1,7 @@
 """Other people's words stay text, in the terminal and in Markdown."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -81,10 +82,8 @@ def test_a_rule_that_only_a_search_finds_broken_is_not_said_to_hold():
     assert "| fifo | **broken** |" in to_markdown([verdict])
 
 
-def test_a_claim_says_what_it_leaves_out():
-    outcomes = [Outcome("exhaustive", "passed", limited_by=["fifo"], claim="every short trace")]
+def test_a_verdict_that_fails_makes_no_claim():
+    outcomes = [Outcome("exhaustive", "passed", claim="every short trace")]
     verdict = Verdict(Subject("scheduler", "a:B", "a:B"), ["exhaustive"], outcomes)
-    assert list(remarks(verdict)) == [
-        "held in part, limited by fifo: exhaustive",
-        "holds for every short trace, apart from fifo",
-    ]
+    assert list(remarks(verdict)) == ["holds for every short trace"]
+    assert replace(verdict, lapses=["skipped, which is no pass"]).claims == []

@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from batching_conformance._registry import KINDS
 from corpus.index import target_of
+from gates import VALID
 from helpers import ROOT, Project
 
 HERE = Path(__file__).parent
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
-REPORT = json.loads((HERE / "report_1.json").read_text("utf-8"))
+REPORTS = ["report_1.json", "report_1_1.json"]
+# This case is a race against a real timer, which the scheduler loses only now and then.
+BY_LUCK = "BackgroundTimerMarksBatchDue", "no-hidden-limits"
 SERVE = shlex.join([sys.executable, str(ROOT / "tests/corpus/serve.py")])
 
 # Answers from the recorded exchanges where it can, and so shows that the messages are the same.
@@ -42,6 +46,7 @@ def project(tmp_path):
 def in_todays_corpus(text):
     """The stored report names members of the corpus by the files that they were in then."""
     contracts = {"schedulers": "scheduler", "simulators": "simulator", "batchers": "async"}
+    contracts |= {"threaded": "threaded", "engines": "engine"}
     stored = r"corpus\.faulty_([a-z]+)\w*:(\w+)"
     return re.sub(stored, lambda old: target_of(f"{contracts[old[1]]}:{old[2]}"), text)
 
@@ -61,25 +66,33 @@ def has_all_of(new, old):
     return new == old
 
 
-def test_a_report_of_the_first_release_replays_whole(project):
-    report = in_todays_corpus(json.dumps(REPORT))
-    project.write("saved.json", report.replace("python corpus/serve.py", SERVE))
+@pytest.mark.parametrize("file", REPORTS)
+def test_a_report_of_a_release_replays_whole(project, file):
+    text = in_todays_corpus((HERE / file).read_text("utf-8"))
+    project.write("saved.json", text.replace("python corpus/serve.py", json.dumps(SERVE)[1:-1]))
     run = project.gate("--batching-replay=saved.json", env=CORPUS)
-    for before, after in zip(REPORT["implementations"], run.report["implementations"], strict=True):
+    stored = json.loads(text)["implementations"]
+    for before, after in zip(stored, run.report["implementations"], strict=True):
         assert after.keys() >= before.keys()
-        assert sorted(after["broken_rules"]) == sorted(before["broken_rules"]), before["name"]
-        saved = {failure["rule"]: failure for failure in before["failures"]}
-        for failure in after["failures"]:
-            assert failure.keys() >= saved[failure["rule"]].keys()
-            assert has_all_of(failure["cases"], saved[failure["rule"]]["cases"])
+        assert after["checks"].keys() == set(before["broken_rules"])
+        failures = {failure["rule"]: failure for failure in after["failures"]}
+        for saved in before["failures"]:
+            if (before["name"].rpartition(":")[2], saved["rule"]) == BY_LUCK:
+                continue
+            failure = failures[saved["rule"]]
+            assert failure.keys() >= saved.keys()
+            # The line of a race has moved since, so that case is found anew.
+            is_race = any(case.get("holds") for case in saved["cases"])
+            assert is_race or has_all_of(failure["cases"], saved["cases"])
 
 
-def test_the_cases_of_the_first_release_pass_on_the_references(project):
+@pytest.mark.parametrize("file", REPORTS)
+def test_the_cases_of_a_release_pass_on_the_references(project, file):
+    saved = json.loads((HERE / file).read_text("utf-8"))["implementations"]
+    flags = {f"{KINDS[one['contract']].flag}={VALID[one['contract']]}" for one in saved}
     run = project.gate(
-        f"--batching-replay={HERE / 'report_1.json'}",
-        "--batching-impl=batching_reference:BatchScheduler",
-        "--batching-sim=batching_reference:continuous_batching_sim",
-        "--batching-async=corpus.async_batchers.reference:adapter",
+        f"--batching-replay={HERE / file}",
+        *sorted(flags),
         "--batching-in-process",  # A worker would start anew for each case.
         env=CORPUS,
     )

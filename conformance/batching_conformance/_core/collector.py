@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Cases and results are many small containers without cycles. Scanning them doubles a run."""
+    """For a stretch in which no finalizer may run at a moment of the collector's choosing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -18,12 +18,15 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextmanager
-def collector_running() -> Iterator[None]:
-    """For a heavy implementation in pytest's own process: its garbage is too large to pile up."""
-    was_enabled = gc.isenabled()
-    gc.enable()
+def few_collections(is_heavy: bool) -> Iterator[None]:
+    """Cases and results are many small containers without cycles. Scanning them doubles a run.
+
+    A heavy implementation keeps the usual pace, since its garbage is too large to pile up.
+    """
+    thresholds = gc.get_threshold()
+    if not is_heavy:
+        gc.set_threshold(100_000)
     try:
         yield
     finally:
-        if not was_enabled:
-            gc.disable()
+        gc.set_threshold(*thresholds)

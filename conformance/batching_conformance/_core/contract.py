@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Generic, Protocol
 
 from batching_conformance._core.abort import Abort
@@ -49,12 +50,12 @@ class Applicability:
 
     # Each of these rules has no item. The value is the reason.
     not_applicable: Mapping[str, str] = field(default_factory=dict)
-    # Left out besides the situations of those rules.
+    # Left out besides the situations of those rules. Each is a rule's part, or a module's constant.
     left_out: Sequence[Part] = ()
     notes: Sequence[str] = ()
     # The rules that are only advice for this implementation, although they bind others.
     optional: Collection[str] = ()
-    # The searches that could find nothing in it. They have no item, and get no mention.
+    # The checks that could find nothing in it. They have no item, and get no mention.
     needless: Collection[str] = ()
     # What it says or shows of its design, as plain data of the contract's own. Generators get it
     # as `Sampler.design`, and `Contract.with_design` fits each case to it.
@@ -93,6 +94,9 @@ class Contract(Generic[Case]):
     traffic: Check[Case] | None = None
     # From strategies.py, as module:function. It is imported only where Hypothesis runs.
     strategy: str
+    # A second worker takes the searches, and these rules, so that two cores have about as much to
+    # do. Hypothesis, which draws in a third process, counts towards that worker's share.
+    second_worker_rules: Collection[str] = ()
     # The part to name when a case fails only after other cases.
     shared_state: Part | None = None
 
@@ -145,6 +149,15 @@ class Contract(Generic[Case]):
         """The rule that is broken when even the plainest case fails."""
         return next((rule for rule in self.rules if not rule.can_be_accepted), self.rules[0])
 
+    @property
+    def checks(self) -> list[Check[Case]]:
+        return [*self.rules, *self.searches, *filter(None, [self.traffic])]
+
+    @property
+    def parts(self) -> list[Part]:
+        """Those of all rules, from plain to unusual."""
+        return [part for rule in self.rules for part in rule.parts]
+
     def cost(self, case: Case) -> int:
         return max(round(self.work(case) * self.unit_cost), 1)
 
@@ -171,3 +184,10 @@ class Contract(Generic[Case]):
             elif situation.occurs(case):
                 return None
         return self.drop_events(case, any_of(tests)) if tests else case
+
+
+def import_contract(name: str) -> Contract[Any]:
+    """A contract by its ``module:NAME``. None is imported until it is needed."""
+    module, _, attribute = name.partition(":")
+    contract: Contract[Any] = getattr(import_module(module), attribute)
+    return contract

@@ -26,7 +26,7 @@ class Diagnosis(Generic[Case]):
 
     def __init__(self, trials: Trials[Case]) -> None:
         self._trials, self._scope = trials, trials.scope
-        self._contract = trials.executor.contract
+        self._contract = trials.scope.contract
         # The first fault of each broken rule.
         self.faults: dict[str, Fault[Case]] = {}
         # A fault that needs earlier cases or luck can spoil any case, so it is named only once.

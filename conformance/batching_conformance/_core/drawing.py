@@ -1,7 +1,8 @@
 """What the contracts' public strategies share. Only they import it, since it needs Hypothesis."""
 
+from collections.abc import Callable
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 
@@ -14,6 +15,18 @@ def value_or_strategy(
     if argument is None:
         return default
     return argument if isinstance(argument, st.SearchStrategy) else st.just(argument)
+
+
+def composed(
+    name: str, compose: Callable[..., T], *arguments: st.SearchStrategy[Any]
+) -> st.SearchStrategy[T]:
+    """Like ``st.builds``, which would print a failing example as a call of our private function."""
+
+    def draw_one(draw: st.DrawFn) -> T:
+        return compose(*map(draw, arguments))
+
+    draw_one.__name__ = draw_one.__qualname__ = name
+    return st.composite(draw_one)()
 
 
 def sequences(elements: st.SearchStrategy[T], max_size: int) -> st.SearchStrategy[list[T]]:

@@ -1,15 +1,17 @@
 """Playing cases on one implementation, and counting what that costs."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, Protocol, runtime_checkable
 
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Case
 from batching_conformance._core.runner import Runner
+from batching_conformance._core.scan import REMEMBERED_CASES, Report, Scan
 from batching_conformance._real_time import monotonic
 
 # Budgets are counted in work, never in seconds, so that a busy machine finds the same cases.
@@ -22,6 +24,19 @@ _SLOW_START_SECONDS = 2
 _FIRST_CHUNK, _LARGEST_CHUNK = 1000, 20_000
 
 
+@runtime_checkable
+class Scanner(Protocol):
+    """A `Runner` that can take a whole scan off this process's hands: a worker."""
+
+    def scan(
+        self,
+        scan: Scan[Case],
+        patience: Callable[[Case], float],
+        drawn: Callable[[], Sequence[Case]],
+    ) -> Report[Case]:
+        """``patience`` says how many seconds a case may go without progress."""
+
+
 @dataclass
 class _Chunk(Generic[Case]):
     cases: Sequence[Case]
@@ -29,14 +44,21 @@ class _Chunk(Generic[Case]):
 
 
 class Executor(Generic[Case]):
-    """Sends cases to a `Runner` and returns what was observed. It judges nothing.
+    """Sends cases and scans to a `Runner`, and returns what came of them.
 
-    The checks, the shrinker and replays all play their cases through it. ``cost`` is the work
-    done so far, against which they keep their budgets.
+    The checks, the shrinker and replays all go through it. ``cost`` is the work done so far,
+    against which they keep their budgets. ``drawn`` waits for the cases that Hypothesis draws.
     """
 
-    def __init__(self, contract: Contract[Case], runner: Runner, timeout: float) -> None:
-        self.contract, self.runner, self.timeout = contract, runner, timeout
+    def __init__(
+        self,
+        contract: Contract[Case],
+        runner: Runner,
+        timeout: float,
+        drawn: Callable[[], Sequence[Case]] = tuple,
+    ) -> None:
+        self.contract, self.runner, self.timeout, self.drawn = contract, runner, timeout, drawn
+        self._recent: deque[Case] = deque(maxlen=REMEMBERED_CASES)
         self.cost = 0
         # How long the implementation took to start, once the gate has opened it.
         self.start_seconds = math.inf
@@ -53,6 +75,23 @@ class Executor(Generic[Case]):
     def _restart_cost(self) -> int:
         return _HEAVY_RESTART_COST if self.restarts_slowly else _RESTART_COST
 
+    def scan(self, scan: Scan[Case]) -> Report[Case]:
+        if not isinstance(self.runner, Scanner):
+            return scan.run(self.stream, self.drawn, self._recent)
+        self._receive()
+        self.runner.start()
+        began = monotonic()
+        report = self.runner.scan(scan, self._patience, self.drawn)
+        if report.failure is None:
+            self._busy_seconds += monotonic() - began
+            self._work_timed += report.work
+        self.count(report)
+        return report
+
+    def count(self, report: Report[Case]) -> None:
+        """Add the cost of a scan that a worker ran, which may be another executor's."""
+        self._count(report.cases, report.work, report.failure and report.failure.observed)
+
     def play(self, cases: Sequence[Case]) -> list[Any]:
         """One result a case, up to the first that ends the process. None is a result lost."""
         return self._results(self._send(cases))
@@ -67,7 +106,7 @@ class Executor(Generic[Case]):
         """
         previous: _Chunk[Case] = _Chunk([], [])
         for chunk in self._chunks(cases):
-            if _ended_the_process(self._results(previous)):
+            if any(map(_is_fatal, self._results(previous)[-1:])):
                 break
             following = self._send(chunk)
             yield from zip(previous.cases, self._results(previous), strict=True)
@@ -123,25 +162,29 @@ class Executor(Generic[Case]):
         chunk, self._under_way = self._under_way, None
         if chunk is None:
             return
-        amounts = list(map(self.contract.work, chunk.cases))
-        chunk.observed = self.runner.receive(self._patience(amounts))
-        self.cost += round(sum(amounts) * self.contract.unit_cost) + _CASE_COST * len(amounts)
-        last = chunk.observed[-1]
-        if not _ended_the_process(chunk.observed):
+        chunk.observed = self.runner.receive(list(map(self._patience, chunk.cases)))
+        work, last = sum(map(self.contract.work, chunk.cases)), chunk.observed[-1]
+        self._count(len(chunk.cases), work, last)
+        if not _is_fatal(last):
             self._busy_seconds += monotonic() - self._sent_at
-            self._work_timed += sum(amounts)
-        elif last.kind == "accident":
-            raise Unusable(f"it {last.what}, which no rule is to blame for\n{last.details}")
-        else:
-            self.cost += self._restart_cost + (_HANG_COST if last.kind == "hung" else 0)
+            self._work_timed += work
 
-    def _patience(self, amounts: list[int]) -> list[float]:
+    def _count(self, cases: int, work: int, last_result: Any) -> None:
+        self.cost += round(work * self.contract.unit_cost) + _CASE_COST * cases
+        if not _is_fatal(last_result):
+            return
+        if last_result.kind == "accident":
+            what = f"it {last_result.what}, which no rule is to blame for"
+            raise Unusable(f"{what}\n{last_result.details}")
+        self.cost += self._restart_cost + (_HANG_COST if last_result.kind == "hung" else 0)
+
+    def _patience(self, case: Case) -> float:
         """Where no progress shows within a case, a large one is given time in proportion."""
         if self.contract.driver.reports_steps and self.runner.sees_steps:
-            return [self.timeout] * len(amounts)
+            return self.timeout
         seconds_per_unit = 4 * self._busy_seconds / self._work_timed
-        return [self.timeout + seconds_per_unit * amount for amount in amounts]
+        return self.timeout + seconds_per_unit * self.contract.work(case)
 
 
-def _ended_the_process(results: list[Any]) -> bool:
-    return bool(results) and isinstance(results[-1], Abort) and results[-1].is_fatal
+def _is_fatal(result: Any) -> bool:
+    return isinstance(result, Abort) and result.is_fatal

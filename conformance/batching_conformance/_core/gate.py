@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic
+from typing import Any, Generic
 
 from batching_conformance._core.abort import NotFound, Unusable
-from batching_conformance._core.collector import collector_paused
-from batching_conformance._core.confirmation import Reproduction
+from batching_conformance._core.collector import few_collections
 from batching_conformance._core.contract import Applicability, Contract
 from batching_conformance._core.diagnosis import Fault
 from batching_conformance._core.executor import Executor
+from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.mix_ups import mix_up
 from batching_conformance._core.outcomes import Outcomes
 from batching_conformance._core.replay import Saved, replay
 from batching_conformance._core.results import Finding, Outcome
-from batching_conformance._core.rules import Case, Check, Part, Rule, run_order
+from batching_conformance._core.rules import Case, Rule, run_order
 from batching_conformance._core.runner import Runner
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scope import Scope
-from batching_conformance._core.search import Search, Tally
+from batching_conformance._core.search import Search
 from batching_conformance._core.subject import Subject
 from batching_conformance._real_time import monotonic
 
@@ -41,27 +41,26 @@ class Expectations:
 class Gate(Generic[Case]):
     """Checks one implementation. The plugin calls `open` once, and `run` for each item.
 
-    The checks always take place in one order, since each goes around what the earlier ones found.
-    `run` first catches up on those that its item depends on. So an item has the same outcome
-    alone, in any order, and in any xdist worker.
+    Any check may find any rule broken, so `run` goes on through the checks until its item's rule
+    is found broken or all have run. They always take place in one order. So an item has the same
+    outcome alone, in any order, and in any xdist worker.
     """
 
     def __init__(
         self,
         subject: Subject,
         executor: Executor[Case],
+        lookahead: Lookahead[Case],
         sampler: Sampler,
         expectations: Expectations,
         write: Callable[[Fault[Case]], Finding],
     ) -> None:
         self.subject, self.expectations = subject, expectations
         self.contract: Contract[Case] = executor.contract
-        self._executor, self._sampler, self._write = executor, sampler, write
+        self._executor, self._lookahead = executor, lookahead
+        self._sampler, self._write = sampler, write
         self.applicability = Applicability()
         self.load_error: str | None = None
-        self._tallies: dict[str, Tally[Case]] = {}
-        # Kept for the next attempt, since a fault that was found is left out from then on.
-        self._interrupted: dict[str, Tally[Case]] = {}
         self._set_up_search()
 
     def open(self) -> None:
@@ -72,7 +71,7 @@ class Gate(Generic[Case]):
             if wire := self.subject.wire:
                 self.applicability = Applicability(wire.not_applicable, wire.cannot_carry)
             elif self.contract.probe is not None:
-                self.applicability = self.contract.probe(self._executor.play_one)
+                self.applicability = self.contract.probe(self._play_for_probe)
         except NotFound:
             raise
         except Unusable as error:
@@ -81,7 +80,12 @@ class Gate(Generic[Case]):
         self._set_up_search()
 
     def close(self) -> None:
-        self._executor.close()
+        """End its processes. A later `run` starts them again."""
+        self._lookahead.stop()
+        try:
+            self._executor.close()
+        finally:
+            self._lookahead.close()
 
     @property
     def runner(self) -> Runner:
@@ -92,7 +96,7 @@ class Gate(Generic[Case]):
         if self.load_error is not None:
             return [LOAD]
         if self.expectations.saved is None:
-            return [check.id for check in self._checks]
+            return list(self._checks)
         return list(dict.fromkeys(saved.rule for saved in self._replayable())) or self._load_only()
 
     @property
@@ -106,21 +110,27 @@ class Gate(Generic[Case]):
     @property
     def is_dangerous(self) -> bool:
         """Whether it was seen to crash or hang, and would take pytest's process along."""
-        faults = self._search.diagnosis.faults.values()
+        faults = self._search.faults.values()
         return self.load_error is not None or any(f.reproduction.found.is_fatal for f in faults)
 
     @property
     def hint(self) -> str | None:
         return mix_up(self.subject.kind, self.runner.parameters)
 
-    def run(self, check_id: str) -> Outcome:
+    def why_not_applicable(self, rule_id: str) -> str | None:
+        if rule_id in self.applicability.needless:
+            return self.applicability.not_applicable.get(rule_id, "nothing in its design needs it")
+        return self.applicability.not_applicable.get(rule_id)
+
+    def run(self, check_id: str, announce: Callable[[str], object] = str) -> Outcome:
+        """The outcome of one item. ``announce`` is told of each check as it begins."""
         if self.load_error is not None:
             return Outcome(check_id, "failed", error=self.load_error)
         try:
-            with collector_paused():
+            with few_collections(self.contract.driver.is_heavy):
                 if self.expectations.saved is not None:
                     return self._replay(check_id)
-                return self._outcome(check_id)
+                return self._outcome(check_id, announce)
         except Unusable as error:
             return Outcome(check_id, "failed", error=str(error).strip())
         except BaseException:
@@ -129,80 +139,56 @@ class Gate(Generic[Case]):
             self._executor.restart()
             raise
 
+    def _play_for_probe(self, case: Case) -> Any:
+        """Under the user's tolerance, which may call for longer waits."""
+        return self._executor.play_one(self._scope.adapted(case) or case)
+
     def _set_up_search(self) -> None:
-        skipped, optional = self.applicability.not_applicable, self.applicability.optional
-        self._sampler = replace(self._sampler, design=self.applicability.design)
-        self.contract = replace(
-            self.contract,
-            rules=[
-                replace(r, is_optional=True) if r.id in optional else r for r in self.contract.rules
-            ],
-            searches=[s for s in self.contract.searches if s.id not in self.applicability.needless],
-        )
-        inapplicable: list[Part] = list(self.applicability.left_out)
-        for rule in self.contract.rules:
-            inapplicable += rule.situations if rule.id in skipped else ()
+        """Fit the contract to what the probe found, and put its checks in order."""
+        found = self.applicability
+        rules = [
+            replace(rule, is_optional=True) if rule.id in found.optional else rule
+            for rule in self.contract.rules
+        ]
+        self.contract = replace(self.contract, rules=rules)
+        skipped = {*found.not_applicable, *found.needless}
+        inapplicable = [s for rule in rules if rule.id in skipped for s in rule.situations]
         self._scope = Scope(
             self.contract,
-            inapplicable,
-            self.expectations.accepted,
+            [*found.left_out, *inapplicable],
             self._sampler.tolerance_ms,
-            self.applicability.design,
+            found.design,
         )
-        rules = [rule for rule in run_order(self.contract.rules) if rule.id not in skipped]
-        traffic = [self.contract.traffic] if self.contract.traffic and self._sampler.traffic else []
+        traffic = self.contract.traffic if self._sampler.traffic else None
         # Optional rules go last, so that what their cases do to a process cannot fail the others.
-        self._checks: list[Check[Case]] = [
-            *(rule for rule in rules if not rule.is_optional),
+        checks = [
+            *(rule for rule in run_order(rules) if not rule.is_optional),
             *self.contract.searches,
-            *traffic,
-            *(rule for rule in rules if rule.is_optional),
+            *filter(None, [traffic]),
+            *(rule for rule in run_order(rules) if rule.is_optional),
         ]
-        ids = [check.id for check in self._checks]
-        self._search = Search(self._executor, self._scope, self._sampler, ids)
-
-    def _outcome(self, check_id: str) -> Outcome:
-        outcomes = Outcomes(
-            self._checks, self._tallies, self.expectations.accepted, self.advisory, self._write
+        self._checks = {check.id: check for check in checks if check.id not in skipped}
+        self._search = Search(
+            list(self._checks.values()),
+            self._scope,
+            replace(self._sampler, design=found.design),
+            self.expectations.accepted,
+            self._executor,
+            self._lookahead,
         )
-        for check in self._checks:
-            if check.id == check_id or check.id not in self._interrupted:
-                self._catch_up(check)
-            if outcomes.is_settled(check_id, by=check.id):
-                break
-        rule = self.contract.rule(check_id)
-        if rule and outcomes.seems_stale(rule):
-            found = self._search.shared_fault(rule, self.expectations.accepted)
-            if found is None and outcomes.of(check_id).limited_by:
-                found = self._search.hidden_fault(rule)
-            if found is not None:
-                finding = self._write(Fault(rule.id, None, Reproduction(found)))
-                return Outcome(check_id, "known", [finding])
+
+    def _outcome(self, check_id: str, announce: Callable[[str], object]) -> Outcome:
+        search, accepted, advisory = self._search, self.expectations.accepted, self.advisory
+        while search.to_come and not (check_id in search.tallies and check_id in search.faults):
+            announce(search.to_come[0].id)
+            search.advance(advisory)
+        outcomes = Outcomes(
+            self._checks, search.tallies, search.faults, accepted, advisory, self._write
+        )
         return outcomes.of(check_id)
 
-    def _catch_up(self, check: Check[Case]) -> None:
-        if check.id in self._tallies:
-            return
-        tally = self._interrupted.get(check.id, Tally())
-        earlier = (t for name, t in self._tallies.items() if name not in self.advisory)
-        if obstacle := next((t.error for t in earlier if t.error), None):
-            tally.error, tally.has_run = obstacle, False
-        else:
-            self._interrupted[check.id] = tally
-            try:
-                self._search.run(check, tally)
-            except Unusable as error:
-                tally.error = str(error).strip()
-                self._executor.restart()
-            del self._interrupted[check.id]
-        self._tallies[check.id] = tally
-
     def _replayable(self) -> list[Saved]:
-        return [
-            saved
-            for saved in self.expectations.saved or ()
-            if saved.fits(self._scope.unbroken(None))
-        ]
+        return [saved for saved in self.expectations.saved or () if saved.fits(self._scope)]
 
     def _load_only(self) -> list[str]:
         """A report may hold no case for an implementation, because it did not even load."""

@@ -1,7 +1,11 @@
-"""From what the checks found to what each item says. An item speaks of its own rule."""
+"""From what the checks found to what each item says.
+
+An item speaks of its own rule, whichever check came upon the fault. So it passes only once all
+the checks have run.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Generic
 
 from batching_conformance._core.diagnosis import Fault
@@ -9,123 +13,100 @@ from batching_conformance._core.results import Finding, Outcome
 from batching_conformance._core.rules import Case, Check, Rule
 from batching_conformance._core.search import Tally
 
-_STALE = (
-    "{0} is listed as a known failure, but it holds: remove the stale entry, "
-    "or write IMPL::{0} if it is meant for another implementation"
-)
 _TOO_LITTLE = "accepting {} leaves too little to judge"
 _NO_TRAFFIC = "none of your trace could be used, at this effort and with these known failures"
 
 
+@dataclass(frozen=True)
 class Outcomes(Generic[Case]):
-    """Reads the tallies of the checks that have run. It plays no case.
+    """Reads the tallies of the checks, and the faults by rule. It plays no case."""
 
-    Each item is settled at a fixed point in the order of checks, and knows nothing of what is
-    found after that. A fault that turns up later is reported by a search.
-    """
-
-    def __init__(
-        self,
-        checks: Sequence[Check[Case]],
-        tallies: Mapping[str, Tally[Case]],
-        accepted: Collection[str],
-        advisory: Collection[str],
-        write: Callable[[Fault[Case]], Finding],
-    ) -> None:
-        self._checks = {check.id: check for check in checks}
-        self._places = {check.id: place for place, check in enumerate(checks)}
-        self._tallies, self._accepted, self._advisory = tallies, accepted, advisory
-        self._write = write
-
-    def is_settled(self, check_id: str, by: str) -> bool:
-        """Whether an item's outcome is known once the check ``by`` has run."""
-        place = self._places[by]
-        if place < self._usual_end(check_id):
-            return False
-        # A known failure is stale only if no check at all meets it.
-        return check_id not in self._accepted or check_id in self._faults(place)
-
-    def seems_stale(self, rule: Rule[Case]) -> bool:
-        """Whether a known failure was not met. Another broken rule may be hiding it."""
-        outcome = self.of(rule.id)
-        return rule.id in self._accepted and outcome.status == "failed" and not outcome.findings
+    checks: Mapping[str, Check[Case]]
+    tallies: Mapping[str, Tally[Case]]
+    faults: Mapping[str, Fault[Case]]
+    accepted: Collection[str]
+    advisory: Collection[str]
+    write: Callable[[Fault[Case]], Finding]
 
     def of(self, check_id: str) -> Outcome:
-        tally = self._tallies[check_id]
-        outcome = replace(self._judge(check_id, tally), cases=tally.cases, work=tally.work)
-        if check_id in self._advisory and outcome.status == "failed":
-            return replace(outcome, status="advice")
-        return outcome
+        tally = self.tallies[check_id]
+        outcome = self._failure(check_id, tally) or self._without_failure(check_id, tally)
+        if check_id in self.advisory and outcome.status == "failed":
+            outcome = replace(outcome, status="advice")
+        return replace(outcome, cases=tally.cases, work=tally.work)
 
-    def _judge(self, check_id: str, tally: Tally[Case]) -> Outcome:
-        check = self._checks[check_id]
-        end = len(self._checks) if check_id in self._accepted else self._usual_end(check_id)
-        faults = self._faults(end)
-        if check_id in self._accepted and check_id in faults and not tally.error:
-            return Outcome(check_id, "known", [self._write(faults[check_id])])
-        reported = [fault for fault in faults.values() if self._reporter(fault) == check_id]
-        if reported or (tally.error and tally.has_run):
-            return Outcome(check_id, "failed", list(map(self._write, reported)), tally.error)
-        if tally.error:
+    def _failure(self, check_id: str, tally: Tally[Case]) -> Outcome | None:
+        rules = self._unexcused([fault.rule for fault in tally.faults])
+        # A search fails with what it was the first to find, as it may be the only item of a run.
+        # A rule's item speaks for another rule only if that one has no item.
+        if isinstance(self.checks[check_id], Rule):
+            rules = [rule for rule in rules if rule not in self.checks]
+        error = tally.error if tally.has_run else None
+        if check_id in self.faults:
+            if check_id in self.accepted and not (rules or error):
+                return Outcome(check_id, "known", self._findings([check_id]))
+            if check_id not in self.accepted:
+                rules.insert(0, check_id)
+        if rules or error:
+            return Outcome(check_id, "failed", self._findings(rules), error)
+        return None
+
+    def _without_failure(self, check_id: str, tally: Tally[Case]) -> Outcome:
+        if not tally.has_run:
             return Outcome(check_id, "not run", error=tally.error)
-        overlaps = check.overlaps if isinstance(check, Rule) else ()
-        causes = {*tally.limited_by, *overlaps, tally.halted_by}
-        limited_by = [rule for rule in faults if rule in causes and rule != check_id]
+        limited_by = self._limits(check_id, tally)
         if check_id == self._first_search() and (blockers := self._blockers_of_most_rules()):
             return Outcome(check_id, "failed", error=_TOO_LITTLE.format(", ".join(blockers)))
         if tally.halted_by or (limited_by and not tally.has_judged):
-            return self._blocked(check_id, limited_by, faults)
+            return self._blocked(check_id, tally, limited_by)
         if not tally.cases and check_id == "trace":
             return Outcome(check_id, "failed", error=_NO_TRAFFIC)
-        if check_id in self._accepted:
-            return Outcome(check_id, "failed", error=_STALE.format(check_id), limited_by=limited_by)
-        return Outcome(check_id, "passed", limited_by=limited_by, claim=tally.claim)
+        if check_id in self.accepted:
+            return Outcome(check_id, "failed", error=self._stale(check_id), limited_by=limited_by)
+        if limited_by:
+            return Outcome(check_id, "passed", limited_by=limited_by)
+        return Outcome(check_id, "passed", claim=tally.claim)
 
-    def _blocked(
-        self, check_id: str, limited_by: list[str], faults: Mapping[str, Fault[Case]]
-    ) -> Outcome:
-        excused = {*self._accepted, *self._advisory}
-        findings = [self._write(faults[rule]) for rule in limited_by if rule not in excused]
-        halted_by = self._tallies[check_id].halted_by
-        if findings or halted_by is None or halted_by in self._advisory:
+    def _limits(self, check_id: str, tally: Tally[Case]) -> list[str]:
+        """The broken rules beside which a check holds only in part."""
+        check, causes = self.checks[check_id], {*tally.limited_by, tally.halted_by}
+        if isinstance(check, Rule):
+            causes.update(check.overlaps)
+        else:
+            # A search says that all rules hold.
+            causes.update(rule for rule in self.faults if rule not in self.advisory)
+        return [rule for rule in self.faults if rule in causes]
+
+    def _blocked(self, check_id: str, tally: Tally[Case], limited_by: list[str]) -> Outcome:
+        findings = self._findings(self._unexcused(limited_by))
+        if findings or tally.halted_by is None or tally.halted_by in self.advisory:
             return Outcome(check_id, "not run", findings, limited_by=limited_by)
         # Accepting a rule must not switch the gate off.
-        error = _TOO_LITTLE.format(halted_by)
+        error = _TOO_LITTLE.format(tally.halted_by)
         return Outcome(check_id, "not run", error=error, limited_by=limited_by)
+
+    def _stale(self, rule: str) -> str:
+        problem = f"{rule} is listed as a known failure, but no fault goes by that name"
+        if others := self._unexcused(list(self.faults)):
+            return f"{problem}: remove the stale entry, or name {' or '.join(others)} in its place"
+        return (
+            f"{problem}: remove the stale entry, "
+            f"or write IMPL::{rule} if it is meant for another implementation"
+        )
 
     def _blockers_of_most_rules(self) -> list[str]:
         """The known failures that leave more than half of the rules with nothing to judge."""
-        rules = list(self._checks)[: self._places[self._first_search()]]
-        tallies = [self._tallies[rule] for rule in rules if rule in self._tallies]
-        blocked = [t for t in tallies if not t.has_judged and not t.faults]
-        blockers = sorted({rule for tally in blocked for rule in tally.limited_by})
+        rules = list(self.checks)[: list(self.checks).index(self._first_search())]
+        blocked = [r for r in rules if not self.tallies[r].has_judged and r not in self.faults]
+        blockers = sorted({cause for rule in blocked for cause in self.tallies[rule].limited_by})
         is_most = 2 * len(blocked) > len(rules)
-        return blockers if is_most and all(rule in self._accepted for rule in blockers) else []
-
-    def _usual_end(self, check_id: str) -> int:
-        """The place of the last check that an item waits for."""
-        check = self._checks[check_id]
-        names = [check_id, *(check.overlaps if isinstance(check, Rule) else ())]
-        return max(self._places[name] for name in names if name in self._places)
-
-    def _faults(self, end: int) -> dict[str, Fault[Case]]:
-        """The faults that the checks up to a place met, by rule."""
-        return {
-            fault.rule: fault
-            for check_id in list(self._checks)[: end + 1]
-            for fault in self._tallies.get(check_id, Tally()).faults
-        }
-
-    def _reporter(self, fault: Fault[Case]) -> str | None:
-        """The one item that a fault turns red."""
-        if fault.rule in self._accepted:
-            return None
-        finder = next(name for name, tally in self._tallies.items() if fault in tally.faults)
-        if fault.rule not in self._checks:
-            return finder
-        if self._places[finder] <= self._usual_end(fault.rule):
-            return fault.rule
-        return self._first_search() if isinstance(self._checks[finder], Rule) else finder
+        return blockers if is_most and all(rule in self.accepted for rule in blockers) else []
 
     def _first_search(self) -> str:
-        return next(name for name, check in self._checks.items() if not isinstance(check, Rule))
+        return next(name for name, check in self.checks.items() if not isinstance(check, Rule))
+
+    def _unexcused(self, rules: Sequence[str]) -> list[str]:
+        return [rule for rule in rules if rule not in self.accepted and rule not in self.advisory]
+
+    def _findings(self, rules: Sequence[str]) -> list[Finding]:
+        return [self.write(self.faults[rule]) for rule in rules]

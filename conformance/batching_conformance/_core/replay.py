@@ -1,6 +1,6 @@
 """Playing the cases that a report saved, exactly as they are."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,35 +34,36 @@ def replay(
     write: Callable[[Fault[Case]], Finding],
 ) -> Outcome:
     """Stop at the first failure. Earlier cases are judged too, as a fault may have moved there."""
-    contract, tolerance_ms = executor.contract, scope.tolerance_ms
-    scope = scope.unbroken(tolerance_ms)
+    contract, scope = scope.contract, scope.copy()
     for other in contract.rules:
-        if other is not rule and (other.id in accepted or other.is_optional):
+        if other.id != rule.id and (other.id in accepted or other.is_optional):
             for part in other.parts:
                 if isinstance(part, Aspect):
                     scope.leave_out(part, other.id, with_dependents=False)
     played = work = 0
     for saved in all_saved:
-        executor.restart()
-        cases = [case for case in map(scope.adapted, saved.cases) if case is not None]
-        for place, (case, observed) in enumerate(executor.stream(cases * saved.repeats)):
+        for case, observed, earlier in _plays(saved, executor, scope):
             played, work = played + 1, work + contract.work(case)
             if observed is not None and (found := scope.judge(case, observed).found):
-                earlier = tuple(cases[: place % len(cases)])
                 fault = Fault(rule.id, None, Reproduction(found, earlier, saved.repeats))
                 fault = _renamed(fault, rule, Trials(executor, scope))
                 is_known = fault.rule == rule.id and rule.id in accepted and not found.is_fatal
                 status: Status = "known" if is_known else "failed"
                 return Outcome(rule.id, status, [write(fault)], cases=played, work=work)
-        for case in contract.stand_ins(cases[-1], executor.play_one) if contract.stand_ins else ():
-            played, work = played + 1, work + contract.work(case)
-            if found := Trials(executor, scope).once(case):
-                fault = _renamed(
-                    Fault(rule.id, None, Reproduction(found)), rule, Trials(executor, scope)
-                )
-                status = "known" if fault.rule == rule.id and rule.id in accepted else "failed"
-                return Outcome(rule.id, status, [write(fault)], cases=played, work=work)
     return Outcome(rule.id, "passed", cases=played, work=work)
+
+
+def _plays(
+    saved: Saved, executor: Executor[Case], scope: Scope[Case]
+) -> Iterator[tuple[Case, Any, tuple[Case, ...]]]:
+    """In a new process: each case, what was observed of it, and the saved cases before it."""
+    executor.restart()
+    cases = [case for case in map(scope.adapted, saved.cases) if case is not None]
+    for place, (case, observed) in enumerate(executor.stream(cases * saved.repeats)):
+        yield case, observed, tuple(cases[: place % len(cases)])
+    if scope.contract.stand_ins is not None:
+        for case in scope.contract.stand_ins(cases[-1], executor.play_one):
+            yield case, executor.play_one(case), ()
 
 
 def _renamed(fault: Fault[Case], rule: Rule[Case], trials: Trials[Case]) -> Fault[Case]:

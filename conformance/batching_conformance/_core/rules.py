@@ -89,9 +89,6 @@ class Rule(Check[Case]):
     overlaps: Sequence[str] = ()
     # False where nothing worth gating would be left without the rule.
     can_be_accepted: bool = True
-    # True if it says that all other rules hold in its situations. A fault that needs one of them
-    # then breaks it too, whatever the fault is named after.
-    is_blanket: bool = False
     # A broken optional rule is advice, unless the user requires it.
     is_optional: bool = False
 

@@ -1,5 +1,6 @@
 """Which parts of a contract are in play for one implementation."""
 
+import copy
 from collections.abc import Collection, Iterable
 from typing import Any, Generic, NamedTuple
 
@@ -21,32 +22,30 @@ class Scope(Generic[Case]):
     """Keeps the parts that are left out, and fits cases and judgements to them.
 
     A part is left out because it does not apply, because it is broken, or because it builds on
-    one that is. A known failure is a broken rule that the user has ``accepted``.
+    one that is. The user's known failures play no role here: a fault gets the same name whether
+    or not it is accepted.
     """
 
     def __init__(
         self,
         contract: Contract[Case],
         inapplicable: Iterable[Part] = (),
-        accepted: Collection[str] = (),
         tolerance_ms: float | None = None,
         design: Any = None,
     ) -> None:
-        self._contract, self.tolerance_ms, self._design = contract, tolerance_ms, design
-        self.accepted = accepted
+        self.contract, self._tolerance_ms, self._design = contract, tolerance_ms, design
         self._inapplicable = list(inapplicable)
         self._rules = {part: rule for rule in contract.rules for part in rule.parts}
         self._ranks = {part: rank for rank, part in enumerate(self._rules)}
         self._situations = _situations(self._rules)
         self._aspects = _aspects(self._rules)
-        self._accepted = {part for part, rule in self._rules.items() if rule.id in accepted}
-        self._accepted_aspects = [aspect for aspect in self._aspects if aspect in self._accepted]
         # For each part that is left out through a fault, the rule that is broken.
         self._causes: dict[Part, str] = {}
 
-    def unbroken(self, tolerance_ms: float | None) -> "Scope[Case]":
-        """The scope as it would be with no rule broken or accepted."""
-        return Scope(self._contract, self._inapplicable, (), tolerance_ms, self._design)
+    def copy(self) -> "Scope[Case]":
+        other = copy.copy(self)
+        other._causes = dict(self._causes)
+        return other
 
     def rule_of(self, part: Part) -> Rule[Case]:
         return self._rules[part]
@@ -61,13 +60,9 @@ class Scope(Generic[Case]):
             if part in other.builds_on:
                 self.leave_out(other, cause)
 
-    def note_checked(self, rule_id: str) -> None:
-        """From now on, an accepted rule relaxes only as much as was found broken in it."""
-        self._accepted_aspects = [a for a in self._accepted_aspects if self._rules[a].id != rule_id]
-
     def beyond(self, check: Check[Case]) -> list[Situation[Any]]:
         """The situations that a check never meets: later rules', and those that do not apply."""
-        rules = list(self._contract.rules)
+        rules = list(self.contract.rules)
         if isinstance(check, Rule):
             later = rules[[rule.id for rule in rules].index(check.id) + 1 :]
         else:
@@ -87,7 +82,7 @@ class Scope(Generic[Case]):
         rest = self._without(whole, [*beyond, *broken])
         if rest != whole:
             unnamed = [s for s in broken if self._causes[s] not in limited_by]
-            limited_by.update(self._causes[s] for s in self._contract.situations_in(whole, unnamed))
+            limited_by.update(self._causes[s] for s in self.contract.situations_in(whole, unnamed))
         return rest
 
     def admits(self, case: Case) -> bool:
@@ -97,13 +92,14 @@ class Scope(Generic[Case]):
     def judge(self, case: Case, observed: Any) -> Judgement[Case]:
         """Of the mismatches that count, the one with the plainest aspect."""
         counting = []
-        for mismatch in self._contract.judge(case, observed):
+        for mismatch in self.contract.judge(case, observed):
             found = Counterexample(case, observed, mismatch)
             excuse = None if found.is_fatal else self._excuse(mismatch)
             if excuse is None:
                 counting.append(found)
             elif mismatch.ends_case and not counting:
-                return Judgement(cut_short_by=self._causes.get(excuse, self._rules[excuse].id))
+                cause = self._causes.get(excuse) or self._rules[excuse].id
+                return Judgement(cut_short_by=cause)
         if not counting:
             return _NOTHING_FOUND
         return Judgement(min(counting, key=lambda found: self.ranks(self.aspects_of(found))))
@@ -112,23 +108,12 @@ class Scope(Generic[Case]):
         return [aspect for aspect in self._aspects if aspect.shows(found.mismatch)]
 
     def situations_of(self, case: Case) -> set[Situation[Any]]:
-        return self._contract.situations_in(case, self._situations)
+        return self.contract.situations_in(case, self._situations)
 
     def last_part(self, found: Counterexample[Case]) -> Part | None:
         """The part that a shrunk failure is named after. None if it involves no part at all."""
-        aspects = self.aspects_of(found)
-        parts: list[Part] = [*self.situations_of(found.case), *aspects]
-        parts.sort(key=self._ranks.__getitem__)
-        if not parts:
-            return None
-        # A failure that is known under one name must not turn red under another that fits too.
-        fitting = [
-            part
-            for part in parts
-            if part in (parts[-1], *parts[-1].builds_on, *aspects[-1:])
-            or self._rules[part].is_blanket
-        ]
-        return ([part for part in fitting if part in self._accepted] or parts)[-1]
+        parts: list[Part] = [*self.situations_of(found.case), *self.aspects_of(found)]
+        return max(parts, key=self._ranks.__getitem__, default=None)
 
     def ranks(self, parts: Iterable[Part]) -> list[int]:
         """A key by which plainer sets of parts sort first."""
@@ -137,27 +122,21 @@ class Scope(Generic[Case]):
     def adapted(self, case: Case) -> Case | None:
         """The case as it is played under the user's tolerance and the implementation's design."""
         rest: Case | None = case
-        if self.tolerance_ms is not None and self._contract.with_tolerance is not None:
-            rest = self._contract.with_tolerance(case, self.tolerance_ms)
-        if rest is None or self._design is None or self._contract.with_design is None:
+        if self._tolerance_ms is not None and self.contract.with_tolerance is not None:
+            rest = self.contract.with_tolerance(case, self._tolerance_ms)
+        if rest is None or self._design is None or self.contract.with_design is None:
             return rest
-        return self._contract.with_design(rest, self._design)
+        return self.contract.with_design(rest, self._design)
 
     def _without(self, case: Case, situations: Collection[Situation[Any]]) -> Case | None:
         rest = self.adapted(case)
         if rest is None or not situations:
             return rest
-        return self._contract.without(rest, situations)
+        return self.contract.without(rest, situations)
 
     def _excuse(self, mismatch: Any) -> Aspect[Any] | None:
         for aspect in _aspects([*self._inapplicable, *self._causes]):
             if aspect.covers(mismatch):
-                return aspect
-        # An accepted fault's side effects may turn up before the fault itself does.
-        for aspect in self._accepted_aspects:
-            if aspect.covers(mismatch) and not any(
-                own.shows(mismatch) for own in _aspects(self._rules[aspect].parts)
-            ):
                 return aspect
         return None
 

@@ -1,22 +1,20 @@
-"""Running one check: playing its cases, and going on around each fault that turns up."""
+"""Running the checks in turn, and going on around each fault that turns up."""
 
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from typing import Any, Generic
+from typing import Generic
 
+from batching_conformance._core.abort import Unusable
 from batching_conformance._core.confirmation import Trials
-from batching_conformance._core.contract import Counterexample
 from batching_conformance._core.diagnosis import Diagnosis, Fault
 from batching_conformance._core.executor import Executor
+from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.rules import Case, Check, Rule
 from batching_conformance._core.sampling import Sampler
+from batching_conformance._core.scan import MOST_DEFERRED, Failure, Report, Scan
 from batching_conformance._core.scope import Scope
 
-_REMEMBERED_CASES = 200
-_MOST_HANDED_ON = 5
-_MOST_SECOND_LOOKS = 20
 # How often a fault may spoil a case although its part is left out. Each time costs a restart.
 _MOST_SPOILED, _MOST_SPOILED_IF_HEAVY = 20, 1
 
@@ -40,190 +38,157 @@ class Tally(Generic[Case]):
 
 
 class Search(Generic[Case]):
-    """Runs checks one after another. What a check finds broken is left out of those after it."""
+    """Takes one implementation through its checks, always in the same order.
+
+    A check is scanned up to a failure. The failure is diagnosed, the part behind it is left out of
+    the scope, and the scan goes on from the same case, since a second fault may hide behind the
+    first. The gate calls `advance` for each check, and reads `tallies` and `faults`.
+    """
 
     def __init__(
-        self, executor: Executor[Case], scope: Scope[Case], sampler: Sampler, checks: Iterable[str]
+        self,
+        checks: Sequence[Check[Case]],
+        scope: Scope[Case],
+        sampler: Sampler,
+        accepted: Collection[str],
+        executor: Executor[Case],
+        lookahead: Lookahead[Case],
     ) -> None:
-        self._executor, self._scope, self._sampler = executor, scope, sampler
-        self._contract = executor.contract
-        self.diagnosis = Diagnosis(Trials(executor, scope))
-        self._recent: deque[Case] = deque(maxlen=_REMEMBERED_CASES)
-        self._still_to_come = set(checks)
-        # For each rule whose turn has not come yet, the failures that showed one of its aspects.
-        # They are kept whole, with the cases before them, since they may not happen twice.
-        self._handed_on: dict[str, list[tuple[Counterexample[Case], tuple[Case, ...]]]] = {}
+        self._checks, self._scope, self._sampler = checks, scope, sampler
+        self._accepted, self._executor, self._lookahead = accepted, executor, lookahead
+        self._contract = scope.contract
+        self._diagnosis = Diagnosis(Trials(executor, scope))
+        # Of the checks that have ended.
+        self.tallies: dict[str, Tally[Case]] = {}
+        # It outlives an interruption, since a fault that was found is left out from then on.
+        self._tally: Tally[Case] = Tally()
+        self._deferred: dict[str, list[Failure[Case]]] = defaultdict(list)
+        self._is_lookahead_stale = True
         self._spoiled = 0
         self._halted_by: str | None = None
+        self._error: str | None = None
 
-    def run(self, check: Check[Case], tally: Tally[Case]) -> None:
-        """Fill in ``tally``, which keeps what was found even if this raises `Unusable`."""
-        self._still_to_come.discard(check.id)
-        sampler = self._sampler_for(check)
-        self._take_over(check, tally)
-        cases = _cases_of(check, sampler)
-        while self._halted_by is None and self._has_parts_left(check):
-            unjudged: deque[Case] = deque()
-            seen = self._next_failure(check, cases, unjudged, tally)
-            if seen is None:
+    @property
+    def faults(self) -> dict[str, Fault[Case]]:
+        """The first fault of each broken rule."""
+        return self._diagnosis.faults
+
+    @property
+    def to_come(self) -> Sequence[Check[Case]]:
+        return self._checks[len(self.tallies) :]
+
+    def advance(self, advisory: Collection[str]) -> None:
+        """Run the next check. If that is interrupted, the next call begins it again."""
+        check, tally = self.to_come[0], self._tally
+        if self._error is not None:
+            tally.error, tally.has_run = self._error, False
+        else:
+            try:
+                self._run(check)
+            except Unusable as error:
+                tally.error = str(error).strip()
+                self._error = None if check.id in advisory else tally.error
+                self._executor.restart()
+        self.tallies[check.id], self._tally = tally, Tally()
+
+    def _run(self, check: Check[Case]) -> None:
+        tally = self._tally
+        for failure in self._deferred.pop(check.id, [])[:MOST_DEFERRED]:
+            if self._halted_by is None and self._scope.admits(failure.case):
+                self._go_around(check, failure)
+        self._look_ahead()
+        start = 0
+        while self._is_worth_scanning(check):
+            report = self._scan(check, start)
+            if report.failure is None:
+                tally.claim = report.claim
                 break
-            if not self._go_around(check, seen, tuple(self._recent), tally):
-                unjudged.popleft()
-            if _ends_here(check, tally, self._scope.accepted):
-                check = replace(check, claim=None)
-                tally.limited_by.add(tally.faults[-1].rule)
+            is_left_out = self._go_around(check, report.failure)
+            start = report.position if is_left_out else report.position + 1
+            if self._ends_early(check):
                 break
-            # The failing case is tried again, since a second fault may hide behind the first.
-            cases = chain(unjudged, cases)
-        self._scope.note_checked(check.id)
         tally.halted_by = self._halted_by
         if isinstance(check, Rule):
             tally.limited_by.update(filter(None, map(self._scope.cause, check.parts)))
-        if check.claim is not None and self._halted_by is None:
-            tally.claim = check.claim(sampler)
 
-    def shared_fault(
-        self, rule: Rule[Case], others: Collection[str]
-    ) -> Counterexample[Case] | None:
-        """A failure that is named after one of ``others``, but breaks ``rule`` too."""
-        for fault in self.diagnosis.faults.values():
-            found = fault.reproduction.found
-            situations = self._scope.situations_of(found.case) if rule.is_blanket else ()
-            parts = {*self._scope.aspects_of(found), *situations}
-            if fault.rule in others and parts.intersection(rule.parts):
-                return found
-        return None
+    def _is_worth_scanning(self, check: Check[Case]) -> bool:
+        parts = check.parts if isinstance(check, Rule) else ()
+        is_all_left_out = bool(parts) and all(map(self._scope.cause, parts))
+        return self._halted_by is None and not is_all_left_out
 
-    def hidden_fault(self, rule: Rule[Case]) -> Counterexample[Case] | None:
-        """A failure that involves ``rule``, among the cases that other rules took from it."""
-        scope = self._scope.unbroken(self._scope.tolerance_ms)
-        trials, beyond = Trials(self._executor, scope), scope.beyond(rule)
-        fitted = (
-            scope.fit(case, beyond, set()) for case in _cases_of(rule, self._sampler_for(rule))
-        )
-        failures = filter(None, (trials.once(case) for case in fitted if case is not None))
-        for seen in islice(failures, _MOST_SECOND_LOOKS):
-            if seen.is_fatal or set(rule.parts).intersection(scope.aspects_of(seen)):
-                return seen
-            shrunk = trials.shrink(seen, trials.once)
-            if set(rule.parts).intersection(scope.situations_of(shrunk.case)):
-                return shrunk
-        return None
+    def _ends_early(self, check: Check[Case]) -> bool:
+        """Never at a known failure, or a second fault could hide behind it in a green run."""
+        faults = [fault for fault in self._tally.faults if fault.rule not in self._accepted]
+        ends_at = check.ends_at
+        return ends_at is not None and any(ends_at(f.reproduction.found.case) for f in faults)
 
-    def _sampler_for(self, check: Check[Case]) -> Sampler:
-        beyond = self._scope.beyond(check)
+    def _look_ahead(self) -> None:
+        """Set the second worker to its share of the checks, on the guess that no fault turns up."""
+        if self._is_lookahead_stale and self._halted_by is None:
+            self._executor.runner.start()  # first, in case there is room for only one process
+            ids = {*self._contract.second_worker_rules, *(s.id for s in self._contract.searches)}
+            share = [check for check in self.to_come if check.id in ids]
+            self._lookahead.begin([self._request(c) for c in share if self._is_worth_scanning(c)])
+            self._is_lookahead_stale = False
 
-        def observe(case: Case) -> Any:
-            fitted = self._scope.fit(case, beyond, set())
-            return None if fitted is None else self._executor.play_one(fitted)
+    def _request(self, check: Check[Case], start: int = 0) -> Scan[Case]:
+        ids = [one.id for one in self._checks]
+        sampler = self._sampler
+        if check is not self._contract.traffic:
+            sampler = replace(sampler, traffic=())  # It is large, and would be sent for nothing.
+        later = ids[ids.index(check.id) + 1 :]
+        return Scan(check, self._scope.copy(), sampler, self._scope.beyond(check), later, start)
 
-        return replace(
-            self._sampler, stream=check.id, observe=observe, avoid=beyond, counts=Counter()
-        )
+    def _scan(self, check: Check[Case], start: int) -> Report[Case]:
+        if report := self._lookahead.take(check.id):
+            self._executor.count(report)
+        else:
+            report = self._executor.scan(self._request(check, start))
+        for rule, failures in report.deferred.items():
+            self._deferred[rule] += failures
+        tally = self._tally
+        tally.cases += report.cases
+        tally.work += report.work
+        tally.limited_by |= report.limited_by
+        tally.has_judged |= report.has_judged
+        return report
 
-    def _has_parts_left(self, check: Check[Case]) -> bool:
-        if not isinstance(check, Rule) or not check.parts:
-            return True
-        return not all(map(self._scope.cause, check.parts))
-
-    def _next_failure(
-        self, check: Check[Case], cases: Iterator[Case], unjudged: deque[Case], tally: Tally[Case]
-    ) -> Counterexample[Case] | None:
-        """At a failure, ``unjudged`` holds its case and the later ones taken from ``cases``."""
-        beyond = self._scope.beyond(check)
-        own = check.situations if isinstance(check, Rule) else []
-
-        def fitted() -> Iterator[Case]:
-            for case in cases:
-                if (rest := self._scope.fit(case, beyond, tally.limited_by)) is not None:
-                    unjudged.append(case)
-                    yield rest
-
-        for case, observed in self._executor.stream(fitted()):
-            if observed is None:
-                unjudged.rotate(-1)  # Its result was lost in a crash, so it goes to the back.
-                self._recent.append(case)
-                continue
-            tally.cases += 1
-            tally.work += self._contract.work(case)
-            found, cut_short_by = self._scope.judge(case, observed)
-            del observed  # It can be large, and the next is loaded before the loop goes round.
-            if found and not self._hand_on(found):
-                return found
-            if cut_short_by:
-                tally.limited_by.add(cut_short_by)
-            elif not tally.has_judged:
-                tally.has_judged = not own or bool(self._contract.situations_in(case, own))
-            unjudged.popleft()
-            self._recent.append(case)
-        return None
-
-    def _hand_on(self, found: Counterexample[Case]) -> bool:
-        """Leave a mismatch to the later rule whose aspect it shows, if it spoils nothing else."""
-        aspects = self._scope.aspects_of(found)
-        if found.mismatch.ends_case or not aspects:
-            return False
-        rule = self._scope.rule_of(aspects[0])
-        if rule.id not in self._still_to_come:
-            return False
-        waiting = self._handed_on.setdefault(rule.id, [])
-        if len(waiting) < _MOST_HANDED_ON:
-            waiting.append((found, tuple(self._recent)))
-        return True
-
-    def _take_over(self, check: Check[Case], tally: Tally[Case]) -> None:
-        """Explain the failures that earlier checks left to this one, if they still count."""
-        for found, recent in self._handed_on.pop(check.id, ()):
-            if self._halted_by is None and self._scope.admits(found.case):
-                seen = self._scope.judge(found.case, found.observed).found
-                if seen is not None:
-                    self._go_around(check, seen, recent, tally)
-
-    def _go_around(
-        self,
-        check: Check[Case],
-        seen: Counterexample[Case],
-        recent: tuple[Case, ...],
-        tally: Tally[Case],
-    ) -> bool:
+    def _go_around(self, check: Check[Case], failure: Failure[Case]) -> bool:
         """Leave out the part behind a failure. False if that does not keep the failure away."""
-        known = set(self.diagnosis.faults)
-        fault = self.diagnosis.explain(seen, recent, check)
+        seen = self._scope.judge(failure.case, failure.observed).found
+        if seen is None:
+            return False  # It was deferred, and is accounted for by now.
+        self._lookahead.stop()
+        self._is_lookahead_stale = True
+        known = set(self.faults)
+        fault = self._diagnosis.explain(seen, failure.recent, check)
         if fault.rule not in known:
-            fault = self.diagnosis.faults[fault.rule] = self._with_suggestion(fault)
-            tally.faults.append(fault)
+            fault = self.faults[fault.rule] = self._with_suggestion(fault)
+            self._tally.faults.append(fault)
+        self._tally.limited_by.add(fault.rule)
         if fault.part is None:
             self._halted_by = fault.rule
             return False
         if self._scope.cause(fault.part) is not None:
-            tally.limited_by.add(fault.rule)
             self._spoiled += 1
             most = _MOST_SPOILED_IF_HEAVY if self._contract.driver.is_heavy else _MOST_SPOILED
             if seen.is_fatal or self._spoiled > most:
                 self._halted_by = fault.rule
             return False
-        rule = self._scope.rule_of(fault.part)
-        # A crash or a hang is expensive, so don't look for the rule's other ways to cause one.
-        for part in rule.parts if seen.is_fatal or rule.is_optional else [fault.part]:
-            self._scope.leave_out(part, fault.rule)
-        for part in fault.suggestion.explains if fault.suggestion else ():
+        rule, parts = self._scope.rule_of(fault.part), [fault.part]
+        if seen.is_fatal or rule.is_optional:
+            # A crash or a hang is expensive, so don't look for the rule's other ways to cause one.
+            parts += rule.parts
+        if fault.suggestion is not None:
+            parts += fault.suggestion.explains
+        for part in parts:
             self._scope.leave_out(part, fault.rule)
         return True
 
     def _with_suggestion(self, fault: Fault[Case]) -> Fault[Case]:
         suggest, reproduction = self._contract.suggest, fault.reproduction
-        if suggest is None or fault.rule in self._scope.accepted or not reproduction.stands_alone:
+        if suggest is None or fault.rule in self._accepted or not reproduction.stands_alone:
             return fault
-        suggestion = suggest(reproduction.found, self._sampler, self._executor.stream)
+        sampler = replace(self._sampler, drawn=self._executor.drawn)
+        suggestion = suggest(reproduction.found, sampler, self._executor.stream)
         return replace(fault, suggestion=suggestion) if suggestion else fault
-
-
-def _ends_here(check: Check[Case], tally: Tally[Case], accepted: Collection[str]) -> bool:
-    """Never at a known failure, or a second fault could hide behind it in a green run."""
-    cases = (f.reproduction.found.case for f in tally.faults if f.rule not in accepted)
-    return check.ends_at is not None and any(map(check.ends_at, cases))
-
-
-def _cases_of(check: Check[Case], sampler: Sampler) -> Iterator[Case]:
-    yield from (example.case for example in check.examples)
-    yield from check.generate(sampler)

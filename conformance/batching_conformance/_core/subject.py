@@ -1,19 +1,15 @@
 """An implementation to check, as the user named it."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
-from batching_conformance._core.contract import Contract
+from batching_conformance._core.contract import Contract, import_contract
 from batching_conformance._core.wire import Wire
 from batching_conformance._registry import KINDS, Kind
 
 
 def contract_of(kind: Kind) -> Contract[Any]:
-    """Import a contract, which is left until it is needed."""
-    module, _, name = kind.contract.partition(":")
-    contract: Contract[Any] = getattr(import_module(module), name)
-    return contract
+    return import_contract(kind.contract)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,6 @@ def _section(verdict: Verdict) -> Iterator[str]:
 
 def _outcome(verdict: Verdict, check: str) -> str:
     status, causes = verdict.statuses[check], ", ".join(verdict.limited_by.get(check, ()))
-    # A search can find a rule broken whose own item passed.
     if any(finding.rule == check for finding in verdict.findings):
         return "**broken**"
     if status == "passed":

@@ -86,15 +86,13 @@ def remarks(verdict: Verdict) -> Iterator[str]:
         yield from _remark(f"known failure {rule}: {reason}")
     yield from _limits(verdict)
     for rule, what in verdict.advice.items():
-        # Not wrapped, so that a search of the log for the rule finds all of it.
-        yield f"advice: {what}; enforce with --batching-require={rule}"
+        yield from _remark(f"advice: {what}; enforce with --batching-require={rule}")
     if verdict.unjudged:
         yield from _remark(f"not applicable: {', '.join(verdict.unjudged)}")
     if verdict.tolerance_ms is not None:
         yield f"timing is judged with a tolerance of {number(verdict.tolerance_ms)} ms"
-    if verdict.word != "fails":
-        for claim in verdict.claims:
-            yield from _remark(f"holds for {claim}")
+    for claim in verdict.claims:
+        yield from _remark(f"holds for {claim}")
     for note in verdict.notes:
         yield from _remark(note)
 

@@ -93,12 +93,10 @@ class Verdict:
 
     @property
     def claims(self) -> list[str]:
-        """What was covered in full."""
-        return [
-            f"{o.claim}, apart from {', '.join(o.limited_by)}" if o.limited_by else o.claim
-            for o in self.outcomes
-            if o.claim
-        ]
+        """What was covered in full. A check makes no claim while any rule is broken."""
+        if self.word == "fails":
+            return []
+        return [outcome.claim for outcome in self.outcomes if outcome.claim]
 
     @property
     def cases(self) -> int:

@@ -33,6 +33,9 @@ class Ended(Exception):
 class Silent(Exception):
     """The process showed no progress for too long."""
 
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
 
 class Overlong(Exception):
     """A line went past `MAX_LINE_BYTES`."""
@@ -63,8 +66,16 @@ class Child:
     def write(self, data: bytes) -> None:
         self._outgoing.put(data)
 
-    def read_line(self, patience: float, progress: Callable[[], object]) -> bytes:
-        """Wait for a line. The wait starts anew whenever ``progress()`` changes."""
+    def read_line(
+        self,
+        patience: float,
+        progress: Callable[[], object],
+        more_patience: Callable[[], float] = float,
+    ) -> bytes:
+        """Wait for a line. The wait starts anew whenever ``progress()`` changes.
+
+        Once ``patience`` has run out, ``more_patience()`` may name a longer time for this silence.
+        """
         if self._lines:
             return self._lines.popleft()
         waited, seen, before = 0.0, progress(), monotonic()
@@ -76,8 +87,8 @@ class Child:
             # One long gap means that we were suspended too, which is not the child's fault.
             waited = 0.0 if state != seen else waited + min(now - before, 10 * _TICK)
             seen, before = state, now
-            if waited > patience:
-                raise Silent
+            if waited > patience and waited > (limit := max(patience, more_patience())):
+                raise Silent(limit)
 
     @property
     def unread(self) -> bytes:

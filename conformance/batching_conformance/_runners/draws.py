@@ -4,16 +4,18 @@ There no profile, plugin or storage folder of the user's applies, and Hypothesis
 first checks instead of before them.
 """
 
+import contextlib
 import gc
 import os
 import sys
 import tempfile
+import threading
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 from batching_conformance._core.abort import Unusable
 from batching_conformance._runners.child import Child, Ended, Silent
-from batching_conformance._runners.conditions import do_nothing
 from batching_conformance._runners.interpreter import python_command, python_environment
 from batching_conformance._runners.messages import MARK, pack, unpack
 
@@ -22,31 +24,54 @@ _PATIENCE = 600
 
 
 class Draws:
-    """Begins to draw at once; `cases` waits for the result."""
+    """The cases of one strategy, for all the gates and workers of a run."""
 
     def __init__(self, strategy: str, effort: str, seed: int) -> None:
-        self._storage = tempfile.TemporaryDirectory(prefix="pytest-batching-")
-        inherited = python_environment().items()
-        environment = {name: text for name, text in inherited if not name.startswith("HYPOTHESIS")}
-        environment["HYPOTHESIS_STORAGE_DIRECTORY"] = self._storage.name
-        environment["HYPOTHESIS_NO_PLUGINS"] = "1"
-        command = [*python_command(__name__), strategy, str(_EXAMPLES[effort]), str(seed)]
-        self._child = Child(command, os.getcwd(), environment)
+        self._arguments = strategy, str(_EXAMPLES[effort]), str(seed)
+        self._resources = contextlib.ExitStack()
+        self._child: Child | None = None
         self._cases: list[Any] = []
+        self._lock = threading.RLock()
 
-    def cases(self) -> list[Any]:
-        try:
-            while not self._cases:
-                if MARK in (line := self._child.read_line(_PATIENCE, do_nothing)):
-                    self._cases = unpack(line)
-        except (Ended, Silent):
-            self._child.close()
-            raise Unusable(f"Hypothesis drew no cases:\n{self._child.output}") from None
-        return self._cases
+    def begin(self) -> Child:
+        """Start Hypothesis. If this is called early, its cases are ready when they are needed."""
+        with self._lock:
+            if self._child is None:
+                storage = tempfile.TemporaryDirectory(prefix="pytest-batching-")
+                inherited = python_environment().items()
+                environment = {k: v for k, v in inherited if not k.startswith("HYPOTHESIS")}
+                environment["HYPOTHESIS_STORAGE_DIRECTORY"] = self._resources.enter_context(storage)
+                environment["HYPOTHESIS_NO_PLUGINS"] = "1"
+                command = [*python_command(__name__), *self._arguments]
+                self._child = Child(command, os.getcwd(), environment)
+                self._resources.callback(self._child.close)
+            return self._child
+
+    def cases(self, tick: Callable[[], object]) -> list[Any]:
+        with self._lock:
+            child = self.begin()
+            try:
+                while not self._cases:
+                    if MARK in (line := child.read_line(_PATIENCE, tick)):
+                        self._cases = unpack(line)
+            except (Ended, Silent):
+                child.close()
+                raise Unusable(f"Hypothesis drew no cases:\n{child.output}") from None
+            return self._cases
 
     def close(self) -> None:
-        with self._storage:
-            self._child.close()
+        self._resources.close()
+
+
+def _hide_source_files() -> None:
+    """Hypothesis mixes in constants from any source file that is not in site-packages.
+
+    An editable install would then draw other cases than a wheel does.
+    """
+    never_read = {"hypothesis", *sys.stdlib_module_names}
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] not in never_read:
+            getattr(module, "__dict__", {}).pop("__file__", None)
 
 
 def main() -> None:
@@ -70,6 +95,7 @@ def main() -> None:
     def draw(case: object) -> None:
         cases.append(case)
 
+    _hide_source_files()
     draw()
     sys.stdout.buffer.write(pack(cases))
     sys.stdout.flush()

@@ -1,6 +1,8 @@
-"""The worker process: it imports the implementation and plays the cases that it is sent.
+"""The worker process: it imports the implementation, and scans checks or plays cases on it.
 
-The verdict is reached in the parent, so an implementation cannot pass a check by ending this.
+Only a report that it sends counts, so an implementation cannot pass a check by ending this process.
+It keeps three files up to date, from which its parent tells what became of it: the heartbeat, a
+journal of the cases that it has begun, and its stack in case of a crash or a hang.
 """
 
 import atexit
@@ -8,21 +10,30 @@ import faulthandler
 import gc
 import mmap
 import os
+import pickle
 import signal
 import sys
-from contextlib import nullcontext
+from collections import deque
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from itertools import islice
 from typing import IO, Any
 
 from batching_conformance._core.abort import Unusable
-from batching_conformance._core.collector import collector_paused
+from batching_conformance._core.collector import few_collections
 from batching_conformance._core.runner import CASE, STEP, Driver
+from batching_conformance._core.scan import REMEMBERED_CASES, Scan
 from batching_conformance._runners.messages import pack, unpack
 from batching_conformance._runners.target import parameters_of
 
-# The heartbeat's other counters: the modules imported, and how the process is ending.
-IMPORTS, ENDING = CASE + 1, CASE + 2
+# The heartbeat's other counters: whether the implementation is at work rather than the kit, the
+# number of modules imported, and how the process is ending.
+PLAYING, IMPORTS, ENDING = range(CASE + 1, CASE + 4)
 OUT_OF_MEMORY, JOINING_THREADS, EXIT_HANDLERS = 1, 2, 3
 HEARTBEAT_BYTES = 8 * (ENDING + 1)
+# The reply with which a scan asks for the cases that Hypothesis drew.
+WANTS_DRAWS = "draws"
+_CASES_IN_AN_ENTRY = 32
 
 
 class _ImportCounter:
@@ -37,54 +48,83 @@ class _ImportCounter:
         self._heartbeat[IMPORTS] = len(self._names)
 
 
-def _claim_pipes() -> tuple[IO[bytes], IO[bytes]]:
-    """Move the pipes to private descriptors, out of reach of ``print`` and ``input``."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return requests, replies
+class _Parent:
+    """The pipes, moved to private descriptors, out of reach of ``print`` and ``input``."""
+
+    def __init__(self) -> None:
+        self.requests = map(unpack, os.fdopen(os.dup(0), "rb"))
+        self._replies = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+
+    def reply(self, message: object) -> None:
+        self._replies.write(pack(message))
+        self._replies.flush()
+
+    def drawn(self) -> Any:
+        self.reply(WANTS_DRAWS)
+        return next(self.requests)
 
 
-def _open_scratch(folder: str) -> memoryview:
+class _Player:
+    def __init__(
+        self, driver: Driver, implementation: Any, heartbeat: Any, journal: IO[bytes]
+    ) -> None:
+        self._driver, self._implementation = driver, implementation
+        self._heartbeat, self._journal = heartbeat, journal
+
+    def play(self, cases: list[Any]) -> Iterator[Any]:
+        heartbeat = self._heartbeat
+        for index, case in enumerate(cases):
+            heartbeat[CASE], heartbeat[STEP], heartbeat[PLAYING] = index, 0, True
+            observed = self._driver.play(self._implementation, case, heartbeat)
+            heartbeat[PLAYING] = False
+            yield observed
+
+    def stream(self, cases: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+        """Play cases that the parent has not seen. The journal tells it which was the last."""
+        remaining = iter(cases)
+        while entry := list(islice(remaining, _CASES_IN_AN_ENTRY)):
+            self._heartbeat[CASE] = 0
+            self._journal.write(pickle.dumps(entry))
+            self._journal.flush()
+            yield from zip(entry, self.play(entry), strict=True)
+
+
+def _open_scratch(folder: str) -> tuple[memoryview, IO[bytes]]:
     stack = os.open(os.path.join(folder, "stack"), os.O_WRONLY | os.O_CREAT)
     faulthandler.enable(stack, all_threads=False)
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR1, stack, all_threads=True)
     with open(os.path.join(folder, "heartbeat"), "r+b") as file:
-        return memoryview(mmap.mmap(file.fileno(), HEARTBEAT_BYTES)).cast("Q")
-
-
-def _play_all(driver: Driver, implementation: Any, cases: list[Any], heartbeat: Any) -> list[Any]:
-    observed = []
-    for index, case in enumerate(cases):
-        heartbeat[CASE], heartbeat[STEP] = index, 0
-        observed.append(driver.play(implementation, case, heartbeat))
-    return observed
+        heartbeat = memoryview(mmap.mmap(file.fileno(), HEARTBEAT_BYTES)).cast("Q")
+    return heartbeat, open(os.path.join(folder, "journal"), "wb")
 
 
 def main() -> None:
-    requests, replies = _claim_pipes()
-
-    def reply(message: object) -> None:
-        replies.write(pack(message, shares_parts=False))
-        replies.flush()
-
-    target, driver, search_path, scratch = unpack(requests.readline())
-    heartbeat = _open_scratch(scratch)
+    parent = _Parent()
+    target, driver, contract, search_path, scratch = next(parent.requests)
+    if contract:
+        import_module(contract)  # now, before the user's folders can shadow any module
+    heartbeat, journal = _open_scratch(scratch)
     sys.meta_path.insert(0, _ImportCounter(heartbeat))
     sys.path[:] = search_path
     sys.dont_write_bytecode = True
+    recent: deque[Any] = deque(maxlen=REMEMBERED_CASES)
     try:
-        with driver.environment():
+        with journal, few_collections(driver.is_heavy), driver.environment():
             implementation = target.load()
-            reply(parameters_of(implementation))
-            for line in requests:
-                with nullcontext() if driver.is_heavy else collector_paused():
-                    reply(_play_all(driver, implementation, unpack(line), heartbeat))
+            player = _Player(driver, implementation, heartbeat, journal)
+            parent.reply(parameters_of(implementation))
+            for request in parent.requests:
+                if isinstance(request, Scan):
+                    parent.reply(request.run(player.stream, parent.drawn, recent))
+                else:
+                    parent.reply(list(player.play(request)))
             heartbeat[ENDING] = JOINING_THREADS
     except Unusable as error:
-        reply(error)
+        parent.reply(error)
     except MemoryError:
         heartbeat[ENDING] = OUT_OF_MEMORY
         os._exit(1)

@@ -10,7 +10,7 @@ import weakref
 from datetime import datetime, timedelta
 from time import monotonic, perf_counter_ns
 
-from corpus import breaks, misjudged
+from corpus import breaks
 from corpus.schedulers.base import Scheduler
 from corpus.schedulers.service_bases import DequeScheduler, SlotScheduler
 
@@ -307,7 +307,6 @@ class GuessesEpochSeconds(Scheduler):
         return reading * 1000 if 1e9 <= reading < 2e9 else reading
 
 
-@misjudged("schedulers are never called from a coroutine")
 @breaks("injected-clock")
 class PrefersRunningLoopClock(Scheduler):
     """Uses the event loop's clock when it is called from a coroutine."""
@@ -332,15 +331,6 @@ class ClockGettimeBackstop(Scheduler):
             super().due()
             or time.clock_gettime(time.CLOCK_MONOTONIC) - self.real > self.wait / 1000 + 5
         )
-
-
-@misjudged("the clock is always a plain function")
-@breaks("injected-clock", "signature")
-class FalsyClockReplacedByDefault(Scheduler):
-    """``now_ms or default`` discards a clock object that is falsy."""
-
-    def setup(self):
-        self.clock = self.clock or (lambda: time.monotonic() * 1000)
 
 
 @breaks("injected-clock", "signature")

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from corpus import breaks, misjudged
+from corpus import breaks
 from corpus.schedulers.base import Scheduler
 from corpus.schedulers.service_bases import Policy, WindowScheduler
 
@@ -186,11 +186,32 @@ class TimedFlushLosesExactlyFullPage(Scheduler):
         return batch
 
 
-@misjudged("sizes stop at a million, so that a ring buffer can pass")
-@breaks("no-hidden-limits", "size-limit", "signature")
-class PreallocatesWholeBatch(Scheduler):
-    """Cannot be built with ``sys.maxsize`` for "no size limit"."""
+@breaks("no-hidden-limits", "size-only-add")
+class AddChecksDeadlineEvery32nd(Scheduler):
+    """A safety net for callers who forget to poll."""
 
-    def setup(self):
-        if self.size > 2**40:
-            self.slots = [None] * self.size
+    def full(self):
+        return super().full() or (len(self.pending) % 32 == 0 and self.due())
+
+
+@breaks("no-hidden-limits", "zero-wait")
+class ZeroWaitCapsBatchAt64(Scheduler):
+    def full(self):
+        return super().full() or (self.wait == 0 and len(self.pending) == 64)
+
+
+@breaks("batch-ownership", "no-hidden-limits")
+class ReusesALargeEmittedList(Scheduler):
+    """Takes a large list back as its queue once the caller has cleared it."""
+
+    spare = None
+
+    def start(self):
+        super().start()
+        if self.spare == []:
+            self.pending, self.spare = self.spare, None
+
+    def emit(self):
+        batch = super().emit()
+        self.spare = batch if len(batch) > 64 else None
+        return batch

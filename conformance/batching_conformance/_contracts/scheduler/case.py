@@ -1,6 +1,7 @@
 """A case for a scheduler, and what can come back from a call."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
@@ -29,18 +30,23 @@ class Loop(NamedTuple):
 
     def each_call(self, first: int = 0) -> Iterator[Call]:
         # Column by column, which keeps the work in C.
-        numbers = list(map(str, range(first, self.rounds)))
         columns = [
             zip(
                 count(at + first * self.period, self.period),
                 repeat(method),
-                map(name.__add__, numbers) if name else repeat(None, len(numbers)),
+                _numbered(name, first, self.rounds) if name else repeat(None, self.rounds - first),
                 repeat(on),
                 strict=False,
             )
             for at, method, name, on in self.calls
         ]
         return chain.from_iterable(zip(*columns, strict=True))
+
+
+@lru_cache(maxsize=16)
+def _numbered(name: str, first: int, end: int) -> list[str]:
+    """The IDs of a loop. They are kept, since the judge needs them right after the driver."""
+    return [f"{name}{number}" for number in range(first, end)]
 
 
 class Trace(NamedTuple):
@@ -60,6 +66,8 @@ class Trace(NamedTuple):
     abandoned: bool = False
     # How far each scheduler's own clock is ahead of the one before. Only with whole times.
     skew_ms: int = 0
+    # Whether the calls come from a coroutine, so that an event loop's clock is there to be read.
+    in_event_loop: bool = False
 
 
 def has_loop(trace: Trace) -> bool:

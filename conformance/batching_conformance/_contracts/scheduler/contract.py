@@ -26,6 +26,7 @@ CONTRACT = Contract(
     ],
     traffic=Check("trace", sweeps.from_traffic, claim=sweeps.traffic_claim),
     strategy=f"{__package__}.strategies:cases",
+    second_worker_rules=("deadline-reset", "time-values", "opaque-ids"),
     shared_state=rules.ABANDONED,
     events=events.events,
     drop_events=events.drop_events,

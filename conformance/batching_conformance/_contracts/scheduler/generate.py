@@ -74,7 +74,7 @@ _LEAPS = (0.2, 61.0, 90_000.0, 4e7, -0.2, -90_000.0)
 
 
 def as_reading(ms: float) -> float:
-    """Past 2**53 a float cannot hold every int, and valid schedulers would disagree."""
+    """Past 2**53 a float cannot hold every int, and valid schedulers would disagree on sums."""
     return ms if abs(ms) < 2**51 else float(ms)
 
 
@@ -210,6 +210,8 @@ def _empty_trace(choices: Choices, features: Collection[str], sizes: Sequence[in
     trace = Trace(limits, (), choices.pick(ODD_STARTS if has_odd_times else STARTS))
     if "builds" in features:
         trace = trace._replace(build=choices.pick(BUILDS))
+    if "event-loop" in features:
+        trace = trace._replace(in_event_loop=True)
     if "tampering" in features:
         trace = trace._replace(tamper=choices.pick(TAMPERINGS[1:]))
     if count > 1 and choices.one_in(2):

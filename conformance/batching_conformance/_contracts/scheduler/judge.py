@@ -1,9 +1,9 @@
-"""Comparing a scheduler's results with those of the reference."""
+"""Comparing a scheduler's results with the right ones."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import eq
 from typing import Any, Literal
 
 from batching_conformance._contracts.scheduler.case import (
@@ -26,7 +26,6 @@ from batching_conformance._contracts.scheduler.events import events
 from batching_conformance._contracts.scheduler.ids import Id
 from batching_conformance._core.abort import Abort
 from batching_conformance._core.contract import Counterexample
-from batching_reference import BatchScheduler
 
 Kind = Literal[
     "unbuilt",  # it could not be built, or lacks a method
@@ -75,7 +74,7 @@ class Mismatch:
 
     @property
     def ends_case(self) -> bool:
-        """After any other mismatch, the scheduler no longer holds what the reference does."""
+        """After any other mismatch, the scheduler no longer holds what a valid one does."""
         if self.kind == "type":
             return self.ids is None
         return self.kind not in ("order", "changed")
@@ -85,30 +84,31 @@ Found = Counterexample[Trace]
 
 
 def expected_results(trace: Trace) -> list[list[Id] | None]:
-    """What the reference returns for each call."""
-    return list(_play_on_reference(trace))
+    """What a valid scheduler returns for each call.
 
-
-def _play_on_reference(trace: Trace) -> Iterator[list[Id] | None]:
-    now = trace.start_ms
-
-    def clock() -> float:
-        return now
-
-    schedulers: list[BatchScheduler[Id]] = [
-        BatchScheduler(size, wait, clock) for size, wait in trace.limits
-    ]
-    for now, method, argument, on in each_call(trace):  # noqa: B007 (the clock reads it)
+    The judge shares no code with the reference, which an implementation may build on or patch.
+    """
+    results: list[list[Id] | None] = []
+    queues: list[list[Id]] = [[] for _ in trace.limits]
+    deadlines = [math.inf] * len(queues)
+    for now, method, argument, on in each_call(trace):
+        pending = queues[on]
         if method == ADD:
-            yield schedulers[on].add(argument)
+            size, wait = trace.limits[on]
+            if not pending:
+                deadlines[on] = now + wait
+            pending.append(argument)
+            empties = len(pending) >= size
         elif method == FLUSH_DUE:
-            yield schedulers[on].flush_due()
-        elif method == FLUSH_ALL:
-            yield schedulers[on].flush_all()
+            empties = now >= deadlines[on]
         else:
-            if method == DROP:
-                schedulers[on].flush_all()
-            yield None
+            empties = method in (FLUSH_ALL, DROP)
+        if empties and pending:
+            queues[on] = []
+            results.append(None if method == DROP else pending)
+        else:
+            results.append(None)
+    return results
 
 
 def results_of(trace: Trace, observed: list[Result] | Abort) -> list[Any]:
@@ -121,10 +121,9 @@ def results_of(trace: Trace, observed: list[Result] | Abort) -> list[Any]:
 
 def judge(trace: Trace, observed: list[Result] | Abort) -> Iterator[Mismatch]:
     results = results_of(trace, observed)
-    # One by one, since the right results of a long trace take as much memory again.
-    if len(results) == work_in(trace) and all(map(eq, results, _play_on_reference(trace))):
-        return
     expected = expected_results(trace)
+    if results == expected:
+        return
     for event, got, right in zip(events(trace), results, expected, strict=False):
         if event.is_left_free:
             return

@@ -77,17 +77,21 @@ def _is_rounding_error(found: Found, trial: Trial[Trace]) -> bool:
     mismatch: Mismatch = found.mismatch
     if mismatch.method != FLUSH_DUE or mismatch.kind not in ("early", "late"):
         return False
-    at, arrival, wait = mismatch.call[0], mismatch.arrivals[0], found.case.limits[0][1]
+    at, arrival, wait = mismatch.call[0], mismatch.arrivals[0], mismatch.wait
     deadline = arrival + wait
     if abs(at - deadline) >= _HAIR:
         return False
 
     def fails(arrival: float, wait: float, *polls: float) -> bool:
         calls = (add(arrival, "a"), *map(flush_due, polls))
-        return trial(Trace(((3, wait),), calls, arrival)) is not None
+        failure = trial(Trace(((3, wait),), calls, arrival))
+        # Any other kind of mismatch is a second fault's.
+        return failure is not None and failure.mismatch.kind in ("early", "late")
 
-    if not fails(arrival, wait, at) or fails(0, 10, 10):
+    if not fails(arrival, wait, at):
         return False
+    if mismatch.kind == "late" and fails(0, 10, 10):
+        return False  # It has > for >=.
     return not fails(arrival, wait, max(deadline - _HAIR, arrival), deadline + _HAIR)
 
 
@@ -99,6 +103,8 @@ def _heading(trace: Trace) -> Iterator[str]:
         yield f"{name}max_batch_size={size}, max_wait_ms={wait!r}, {built}"
     if trace.skew_ms:
         yield f"Each one's own clock is {trace.skew_ms} ms ahead of the one before."
+    if trace.in_event_loop:
+        yield "The calls come from a coroutine, so an event loop is running."
     if trace.tamper:
         yield f"The caller {_TAMPERING[trace.tamper]} each list that it gets."
 

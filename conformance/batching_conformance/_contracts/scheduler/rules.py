@@ -155,19 +155,25 @@ RULES = [
     ),
     Rule(
         "injected-clock",
-        sentence="Results depend on now_ms alone: never on a wall clock or a background timer, "
-        "however much real time passes.",
+        sentence="Results depend on now_ms alone: never on a wall clock, an event loop's clock or "
+        "a background timer, however much real time passes.",
         parts=[
             REAL_TIME,
             When("a long leap of the wall clocks",
                  lambda e: e.method == LEAP and abs(e.argument) > 1, builds_on=[REAL_TIME]),
+            With("a running event loop", lambda trace: trace.in_event_loop),
         ],
         examples=[
             example(3, 10, add(0, "a"), (0, LEAP, 0.2, 0), flush_due(0)),
             example(3, 1, add(0, "a"), (0, LEAP, 1.0, 0), flush_due(0)),
             example(3, 10, add(0, "a"), (0, LEAP, 3600.0, 0), flush_due(0), flush_due(10), ["a"]),
+            example(3, 10, add(0, "a"), flush_due(500), ["a"], in_event_loop=True),
         ],
-        generate=all_of(sweeps.real_time_passes, random_traces(generate.EVEN, "leaps", count=40)),
+        generate=all_of(
+            sweeps.real_time_passes,
+            random_traces(generate.EVEN, "leaps", count=40),
+            random_traces(generate.EVEN, "event-loop", count=16),
+        ),
     ),
     Rule(
         "size-limit",
@@ -285,7 +291,6 @@ RULES = [
         sentence="With a wait of 0 a partial batch is due at once, and add still goes by size "
         "alone.",
         parts=[When("a wait of 0", lambda e: e.wait == 0)],
-        is_blanket=True,
         examples=[
             example(3, 0, add(5, "a"), flush_due(5), ["a"]),
             example(3, 0, add(5, "a"), flush_due(6), ["a"]),
@@ -297,7 +302,6 @@ RULES = [
         "time-values",
         sentence="The rules hold for every finite clock reading and wait, at full float precision.",
         parts=[When("times other than small whole numbers", _has_odd_times)],
-        is_blanket=True,
         examples=[
             example(3, 0.5, add(0.25, "a"), flush_due(0.625), flush_due(0.875), ["a"]),
             example(3, 10, add(-10, "a"), flush_due(-1), flush_due(0), ["a"], start_ms=-10),
@@ -317,7 +321,6 @@ RULES = [
             When("an ID that cannot be hashed",
                  lambda e: e.has_odd_id and not is_hashable(e.argument), builds_on=[REPEAT]),
         ],
-        is_blanket=True,
         examples=[
             example(3, 10, add(0, Odd("None")), add(0, Odd("''")), add(0, Odd("[]")),
                     [Odd("None"), Odd("''"), Odd("[]")]),
@@ -328,7 +331,6 @@ RULES = [
         "no-dedupe",
         sentence="A repeated or equal ID is a separate arrival.",
         parts=[REPEAT],
-        is_blanket=True,
         examples=[
             example(2, 10, add(0, "a"), add(0, "a"), ["a", "a"], add(0, "a"), flush_all(0), ["a"]),
             example(5, 10, add(0, "a"), add(1, "b"), add(5, "a"), flush_due(10), ["a", "b", "a"]),
@@ -342,13 +344,14 @@ RULES = [
             When(f"a size above 8, or more than {MOST_PLAIN_CALLS} calls",
                  lambda e: e.size > 8 or e.index >= MOST_PLAIN_CALLS),
         ],
-        is_blanket=True,
         examples=[
             example(300, 10, Loop(299, 0, (add(0, "r"),)), add(0, "z"),
                     [*(f"r{n}" for n in range(299)), "z"]),
         ],
         generate=all_of(
             stretched(sweeps.each_size),
+            stretched(sweeps.large_and_overdue),
+            sweeps.large_at_odd_times,
             generate.long_traces,
             sweeps.large_batches,
             stretched(sweeps.long_histories),
@@ -367,7 +370,10 @@ RULES = [
                     flush_all(0), ["c"], add(0, "d"), flush_due(10), ["d"], tamper=tamper)
             for tamper in (None, "append", "clear")
         ],
-        generate=random_traces(generate.EVEN, "tampering", count=30, longest=48),
+        generate=all_of(
+            random_traces(generate.EVEN, "tampering", count=30, longest=48),
+            sweeps.large_and_tampered_with,
+        ),
     ),
     Rule(
         "independent-instances",
@@ -384,6 +390,7 @@ RULES = [
         ],
         generate=all_of(
             random_traces(generate.EVEN, "instances", count=60, longest=48),
+            stretched(sweeps.large_side_by_side),
             stretched(sweeps.crowds_and_leftovers),
         ),
     ),

@@ -71,6 +71,9 @@ def script(earlier: Sequence[Trace], found: Counterexample[Trace], implementatio
     if any(call[1] in WALL_MOVES for trace in traces for call in written_calls(trace)):
         imports.append("from batching_conformance import leaping_clocks")
         body = ["with leaping_clocks() as leap:", *(f"    {line}" for line in body)]
+    if any(trace.in_event_loop for trace in traces):
+        imports.append("import asyncio")
+        body = ["async def caller():", *(f"    {line}" for line in body), "asyncio.run(caller())"]
     source = "\n".join(body)
     helpers = [definition for name, definition in DEFINITIONS.items() if f"= {name}(" in source]
     if "check(" in source:

@@ -33,6 +33,7 @@ def to_json(trace: Trace) -> dict[str, Any]:
         "shared_clock": trace.shared_clock,
         "skew_ms": trace.skew_ms,
         "abandoned": trace.abandoned,
+        "in_event_loop": trace.in_event_loop,
         "calls": list(map(_part_to_json, trace.calls)),
     }
 
@@ -64,6 +65,7 @@ def from_json(saved: Any) -> Trace:
         one_of(saved["shared_clock"], (False, True)),
         one_of(saved["abandoned"], (False, True)),
         whole(saved["skew_ms"], -(2**40), 2**40),
+        one_of(saved.get("in_event_loop", False), (False, True)),
     )
     require(0 < work_in(trace) <= _MOST_CALLS, f"a trace needs 1 to {_MOST_CALLS:,} calls")
     readings = [trace.start_ms, *(call[0] for call in spell_out(trace))]

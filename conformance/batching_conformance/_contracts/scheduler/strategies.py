@@ -18,7 +18,7 @@ from batching_conformance._contracts.scheduler.generate import (
     Composer,
 )
 from batching_conformance._contracts.scheduler.judge import expected_results
-from batching_conformance._core.drawing import sequences, value_or_strategy
+from batching_conformance._core.drawing import composed, sequences, value_or_strategy
 from batching_conformance._core.validation import finite, whole
 from batching_conformance._text import plain_ids
 
@@ -72,7 +72,9 @@ def scheduler_traces(
     starts = st.sampled_from((0, 1, 7, 100) * 20 + ODD_STARTS)
     steps = st.sampled_from([("stay", _FILL), ("tick", _FILL), *_STEPS])
     most = whole(max_calls, 1)
-    return st.builds(_compose, sizes, waits, starts, sequences(steps, most), st.just(most))
+    return composed(
+        "scheduler_traces", _compose, sizes, waits, starts, sequences(steps, most), st.just(most)
+    )
 
 
 def as_case(trace: SchedulerTrace) -> Trace:

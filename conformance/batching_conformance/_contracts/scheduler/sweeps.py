@@ -8,6 +8,7 @@ from batching_conformance._contracts.scheduler.case import (
     DROP,
     LEAP,
     SLEEP,
+    TAMPERINGS,
     Call,
     Loop,
     Trace,
@@ -181,7 +182,45 @@ def each_size(sampler: Sampler) -> Iterator[Trace]:
             yield Trace(((size, 10),), (*start, *ending, flush_all(11)))
 
 
-def _adds(count: int, at: int, name: str) -> Loop:
+def _large_sizes(sampler: Sampler) -> list[int]:
+    """Each lies past a round number, at which a scheduler may change its ways."""
+    return sampler.by_effort([70], [20, 70, 300, 1100], [20, 70, 300, 1100, 10_100])
+
+
+def large_and_overdue(sampler: Sampler) -> Iterator[Trace]:
+    """A large batch gathers at its deadline, after it, or between polls; and leaves by each way."""
+    for size in _large_sizes(sampler):
+        for at in (10, 25):
+            start = add(0, "x"), _adds(size - 2, at, "a")
+            for way_out in (add(25, "y"), flush_due(25), flush_all(25)):
+                yield Trace(((size, 10),), (*start, way_out))
+        polled = Loop(size - 2, 0, (add(5, "a"), flush_due(5)))
+        yield Trace(((size, 10),), (add(0, "x"), polled, flush_due(9), flush_due(10)))
+
+
+def large_at_odd_times(sampler: Sampler) -> Iterator[Trace]:
+    """A large batch under a wait of 0, and at readings that are fractions, negative or huge."""
+    for size in _large_sizes(sampler):
+        yield Trace(((size, 0),), (Loop(2 * size - 1, 1, (add(0, "a"),)), flush_due(3 * size)))
+        for start in (0.25, -1000.25, 1.7e12 + 0.25):
+            calls = add(start, "x"), _adds(size - 2, start + 0.5, "a")
+            polls = (flush_due(start + after) for after in (2.25, 2.5, 50))
+            yield Trace(((size, 2.5),), (*calls, *polls), start)
+
+
+def large_and_tampered_with(sampler: Sampler) -> Iterator[Trace]:
+    for size, tamper in product(_large_sizes(sampler), TAMPERINGS[1:]):
+        calls = _adds(2 * size - 1, 0, "a"), flush_due(50), add(50, "b"), flush_all(50)
+        yield Trace(((size, 10),), calls, tamper=tamper)
+
+
+def large_side_by_side(sampler: Sampler) -> Iterator[Trace]:
+    for size in _large_sizes(sampler):
+        calls = (add(0, f"r{number}", on=number % 2) for number in range(2 * size - 1))
+        yield Trace(((size, 10),) * 2, (*calls, flush_due(10, on=1)))
+
+
+def _adds(count: int, at: float, name: str) -> Loop:
     return Loop(count, 0, (add(at, name),))
 
 

@@ -217,7 +217,6 @@ RULES = [
         "zero-tokens",
         sentence="A request for 0 tokens holds a slot for one step and adds no token.",
         parts=[When("a request for 0 tokens", lambda e: e.tokens == 0)],
-        is_blanket=True,
         examples=[example([(0, 0), (0, 1)], 1, 1, 2, 1, 2, 0.5, 1.5, 0.5)],
         generate=random_workloads("zero-tokens"),
     ),
@@ -235,7 +234,6 @@ RULES = [
             When("more than 8 requests or slots, or more than 16 tokens", _is_large),
             When("very large or fine times", _has_odd_scale),
         ],
-        is_blanket=True,
         examples=[example([(2**30, 300)], 300, 0.5, 1, 300, 2**30 + 150, 0, 150, 0)],
         generate=all_of(
             generate.near_misses,

@@ -5,7 +5,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from batching_conformance._contracts.simulator.case import Group, Workload, requests_of
-from batching_conformance._core.drawing import sequences, value_or_strategy
+from batching_conformance._core.drawing import composed, sequences, value_or_strategy
 from batching_conformance._core.validation import whole
 
 Arguments = tuple[list[dict[str, Any]], int, float]
@@ -30,7 +30,8 @@ def simulator_workloads(
     ``max_batch_size`` and ``time_per_token`` are each a value or a strategy. All sums of times are
     exact by default, and also with a ``time_per_token`` of yours that is a short binary fraction.
     """
-    return st.builds(
+    return composed(
+        "simulator_workloads",
         _compose,
         sequences(st.sampled_from(_REQUESTS), whole(max_requests, 1)),
         value_or_strategy(max_batch_size, st.sampled_from((1, 2, 3, 2, 4, 5, 8, 16))),

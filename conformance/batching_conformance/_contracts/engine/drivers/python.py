@@ -10,7 +10,6 @@ from batching_conformance._contracts.engine.case import Output, Request, Run, St
 from batching_conformance._contracts.engine.leak_check import leak_check_rounds
 from batching_conformance._contracts.engine.model import BrokenInterface, Language, Model
 from batching_conformance._core.abort import Abort, abort_from
-from batching_conformance._core.collector import collector_running
 from batching_conformance._core.runner import STEP, Driver, Heartbeat
 from batching_conformance._text import describe
 
@@ -181,4 +180,4 @@ def _read_outputs(result: Any) -> list[Output]:
     return outputs
 
 
-DRIVER = Driver(play, environment=collector_running, is_heavy=True)
+DRIVER = Driver(play, is_heavy=True)

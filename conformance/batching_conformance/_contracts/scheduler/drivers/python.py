@@ -61,11 +61,24 @@ Leap = Callable[[float], None]
 
 
 def play(implementation: Any, trace: Trace, heartbeat: Heartbeat) -> list[Result]:
+    if trace.in_event_loop:
+        return _in_event_loop(implementation, trace._replace(in_event_loop=False), heartbeat)
     calls = each_call(trace)
     if _WALL_MOVES.isdisjoint(map(_METHOD_OF, written_calls(trace))):
         return _Player(implementation, trace).run(calls, heartbeat, real_sleep)
     with leaping_clocks() as leap:
         return _Player(implementation, trace).run(calls, heartbeat, leap)
+
+
+def _in_event_loop(implementation: Any, trace: Trace, heartbeat: Heartbeat) -> list[Result]:
+    import asyncio  # slow to import, and few traces need it
+
+    async def caller() -> list[Result]:
+        return play(implementation, trace, heartbeat)
+
+    # With a factory, the runner leaves the thread's current loop as it was.
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        return runner.run(caller())
 
 
 class _Ids:
