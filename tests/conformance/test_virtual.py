@@ -23,7 +23,7 @@ import pytest
 
 from batching_conformance import run_batcher
 from batching_conformance._virtual import patches
-from batching_conformance._virtual.one_cpu import on_one_cpu
+from batching_conformance._virtual.event_loop import VirtualLoop
 from batching_conformance._virtual.session import virtual_time
 from batching_conformance._virtual.world import Stuck
 
@@ -128,7 +128,7 @@ def test_each_way_to_wait_takes_virtual_time_and_leaves_no_thread(name):
         before = time.monotonic()
         WAITS[name]()
         assert time.monotonic() - before == pytest.approx(HOUR, abs=1e-4)
-    assert (under_way.errors, under_way.is_surely_outside) == ([], False)
+    assert (under_way.errors, under_way.is_surely_unsupported) == ([], False)
     assert threading.enumerate() == threads
 
 
@@ -249,6 +249,32 @@ def test_ctrl_c_ends_a_run_while_another_thread_has_the_turn(request):
     assert type(time.monotonic) is type(len)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it cannot send a signal to a thread")
+@pytest.mark.parametrize("can_be_ended", [True, False])
+def test_ctrl_c_ends_a_thread_that_spins_or_says_that_it_could_not(request, can_be_ended):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    in_c, threads = _thread.allocate_lock(), []
+    in_c.acquire()
+
+    def spin():
+        threads.append(threading.current_thread())
+        in_c.acquire(timeout=0.2)  # time for the main thread to wait for its turn
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        while can_be_ended:
+            pass
+        in_c.acquire()
+
+    with pytest.raises(KeyboardInterrupt) as caught, episode():
+        started(spin).join()
+    is_alive = threads[0].is_alive()
+    in_c.release()
+    threads[0].join()
+    notes = "".join(getattr(caught.value, "__notes__", []))
+    assert is_alive == ("thread spin could not be ended" in notes)
+    assert not (is_alive and can_be_ended)
+
+
 def test_nothing_stays_patched():
     owners = [
         *(time, threading, queue, select, concurrent.futures.thread, socket.socket),
@@ -274,11 +300,42 @@ def test_a_module_that_was_imported_in_virtual_time_gets_the_real_names(tmp_path
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked")
-def test_the_threads_share_one_processor_only_while_it_lasts():
+def test_threads_share_one_processor_during_a_case_and_do_not_see_it():
+    real_affinity, seen = os.sched_getaffinity, []
     before = os.sched_getaffinity(0), os.sched_getscheduler(0)
-    with on_one_cpu():
-        assert len(os.sched_getaffinity(0)) == 1
-    assert (os.sched_getaffinity(0), os.sched_getscheduler(0)) == before
+    with virtual_time(pins_threads=True) as session:
+        with session.episode(slack=0, on_switch=tuple):
+            started(lambda: seen.extend([len(real_affinity(0)), os.sched_getaffinity(0)])).join()
+        assert (real_affinity(0), os.sched_getscheduler(0)) == before
+    assert seen == [1, before[0]]
+
+
+def test_the_drivers_loop_is_woken_by_threads_and_sockets_like_a_stock_one():
+    async def main():
+        loop, began = asyncio.get_running_loop(), time.monotonic()
+        await asyncio.to_thread(time.sleep, HOUR)
+        near, far = socket.socketpair()
+        with near, far:
+            near.setblocking(False)
+            loop.call_later(HOUR, far.send, b"x")
+            return await loop.sock_recv(near, 1), time.monotonic() - began
+
+    with episode() as under_way, asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        assert runner.run(main()) == (b"x", pytest.approx(2 * HOUR, abs=1e-4))
+        assert "waits for real I/O" in under_way.unsupported_reason
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its loops take no signals")
+def test_the_drivers_loop_takes_signals():
+    async def main():
+        received = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, received.set)
+        signal.raise_signal(signal.SIGUSR1)
+        await received.wait()
+
+    with episode() as under_way, asyncio.Runner(loop_factory=VirtualLoop) as runner:
+        runner.run(main())
+        assert under_way.unsupported_reason is None
 
 
 def test_the_private_names_that_are_patched_exist_in_this_python():
@@ -289,7 +346,8 @@ def test_the_private_names_that_are_patched_exist_in_this_python():
     assert isinstance(concurrent.futures.thread._global_shutdown_lock, _thread.LockType)
     assert threading.Thread(target=len)._target is len
     with ThreadPoolExecutor(1) as pool:
-        assert set(patches.POOL_STATE) <= set(vars(pool))
+        patches.give_back(pool, patches.borrow(pool))
     loop = asyncio.SelectorEventLoop()
     loop.close()
     assert {"_clock_resolution", "_thread_id"} <= set(vars(loop))
+    assert {"_make_self_pipe", "_close_self_pipe", "_write_to_self"} <= set(dir(loop))

@@ -214,7 +214,7 @@ def test_a_socket_pair_that_is_made_as_on_windows_is_no_real_wait():
         socket.create_connection(listener.getsockname()),
         closing(listener.accept()[0]),
     ):
-        assert under_way.outside is None
+        assert under_way.unsupported_reason is None
 
 
 def test_a_program_that_a_thread_runs_to_its_end_takes_no_time():

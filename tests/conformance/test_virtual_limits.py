@@ -2,13 +2,16 @@
 
 import inspect
 import queue
+import sys
 import threading
+from contextlib import contextmanager
+from operator import attrgetter
+from types import ModuleType
 
 import pytest
 
 from batching_conformance import Unsupported, run_batcher
 from corpus import unsupported_batchers
-from corpus.async_batchers import valid_with_threads
 from gates import verdict_of
 
 SHARED_LOOP = """
@@ -76,11 +79,65 @@ def test_a_thread_that_the_import_started_needs_a_process_of_its_own(tmp_path, m
     assert (run.outcomes, run.violations) == (["own result"], [])
 
 
-def test_a_thread_that_an_earlier_run_started_needs_one_too(monkeypatch):
-    adapter, threads = valid_with_threads.UsesLongLivedThread, threading.enumerate()
-    monkeypatch.setattr(adapter, "thread", None)
-    monkeypatch.setattr(adapter, "alarms", queue.Queue())
-    assert run_batcher(adapter, 2, 10, [0]).violations == []
-    assert threading.enumerate() == threads
-    with pytest.raises(Unsupported, match=r"(?s)may need thread keep_time.*isolated=True"):
-        run_batcher(adapter, 2, 10, [0])
+LAZY_WORKER = """
+import contextlib, queue, threading, time
+
+jobs, is_started = queue.Queue(), False
+
+def by_waiting():
+    for job in iter(jobs.get, None):
+        job()
+
+def by_sleeping():
+    while jobs.empty() or (job := jobs.get()) and not job():
+        time.sleep(0.001)
+
+class Service:
+    def serve(self):
+        by_waiting()
+
+service = Service()
+
+def adapter_with(work):
+    @contextlib.contextmanager
+    def adapter(size, wait, emit):
+        global is_started
+        service.last_handler = emit
+        if not is_started:
+            is_started = True
+            threading.Thread(target=work, name="lazy", daemon=True).start()
+        yield lambda item: jobs.put(lambda: emit([item]) and None)
+    return adapter
+"""
+
+
+@pytest.mark.parametrize("work", ["by_waiting", "by_sleeping", "service.serve"])
+def test_a_shared_worker_lives_on_in_real_time_so_a_later_run_needs_a_process(work, monkeypatch):
+    module = ModuleType("lazy_worker")
+    monkeypatch.setitem(sys.modules, "lazy_worker", module)
+    exec(LAZY_WORKER, vars(module))
+    adapter = module.adapter_with(attrgetter(work)(module))
+    assert run_batcher(adapter, 1, 10, [0], tolerance_ms=1).violations == []
+    (worker,) = [thread for thread in threading.enumerate() if thread.name == "lazy"]
+    try:
+        served = threading.Event()
+        module.jobs.put(served.set)
+        assert served.wait(30)
+        with pytest.raises(Unsupported, match=r"(?s)'lazy'.*real\stime.*isolated=True"):
+            run_batcher(adapter, 1, 10, [0])
+    finally:
+        module.jobs.put(None)
+        worker.join()
+
+
+def test_a_thread_that_one_batcher_never_stops_ends_with_its_run():
+    @contextmanager
+    def adapter(size, wait, emit):
+        items = queue.Queue()
+        threading.Thread(target=lambda: [emit([item]) for item in iter(items.get, None)]).start()
+        yield items.put
+
+    threads = threading.enumerate()
+    for _ in range(2):
+        assert run_batcher(adapter, 1, 10, [0]).violations == []
+        assert threading.enumerate() == threads

@@ -60,16 +60,16 @@ class Clock:
     Two kinds of code would keep it from getting anywhere. A thread that polls never waits, so the
     clock is *nudged* on to the next landmark: a time that matters to the case, such as a deadline.
     And after thousands of timers with nothing to show, the clock jumps over the next ones. That
-    may invent lateness, so from then on the run is *blind* to it.
+    may invent lateness, so none is judged after ``jumped_at_ns``.
     """
 
     def __init__(self) -> None:
         self.rewind()
-        self.restart(slack=0, pollers=0)
+        self.restart(slack=0, older_threads=0)
 
-    def restart(self, slack: int, pollers: int) -> None:
+    def restart(self, slack: int, older_threads: int) -> None:
         """Begin a case. ``slack`` is the extra turns that the work of one instant may need."""
-        self._slack, self._most_ticks = slack, _FIRST_TICKS * (1 + pollers)
+        self._slack, self._most_ticks = slack, _FIRST_TICKS * (1 + older_threads)
         self._landmarks: list[int] = []
         self._loop_timers: list[int] = []
         self.start_judging()
@@ -77,7 +77,7 @@ class Clock:
     def start_judging(self) -> None:
         """Forget what happened while the implementation was being set up."""
         self.was_nudged = False
-        self.blind_from_ns: float = math.inf
+        self.jumped_at_ns: float = math.inf
         self._monotonic.most_ahead_ns = self._wall.most_ahead_ns = self._wall.added_up_ns = 0
         self.note_progress()
 
@@ -145,7 +145,7 @@ class Clock:
         self._spins, self._ticks = 0, self._ticks + 1
         if self._ticks <= self._most_ticks:
             return self.move_to(next_timer_ns)
-        self.blind_from_ns = min(self.blind_from_ns, self.now_ns)
+        self.jumped_at_ns = min(self.jumped_at_ns, self.now_ns)
         self._ticks -= _LATER_TICKS
         return self.move_to(max(self._next_stop(), next_timer_ns))
 

@@ -146,7 +146,7 @@ class Holder:
     ) -> None:
         if point in self._due:
             self._hold(member, Hold(*point), frame.f_code.co_filename)
-        elif self._lists_points and not self._due and self._world.has_company():
+        elif self._lists_points and not self._due and self._world.another_can_run():
             self._points.append((Hold(*point), frame.f_code.co_filename))
 
     def _hold(self, member: Member, point: Hold, path: str) -> None:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from contextvars import Context
 
-from batching_conformance._virtual.patches import start_in_real_time
+from batching_conformance._virtual.waits import start_in_real_time
 from batching_conformance._virtual.world import Member, World
 
 _MOST_KEPT = 24
@@ -24,14 +24,15 @@ class JobRunner(Member):
 class Jobs:
     """Hands out jobs, each to a kept thread or else to a new one."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._kept: list[JobRunner] = []
+    def __init__(self, world: World, before_start: Callable[[], None]) -> None:
+        self._world, self._before_start = world, before_start
+        self.kept: list[JobRunner] = []
 
     def start(self, name: str, job: Callable[[], object], delay: float) -> None:
         """Run ``job`` in ``delay`` seconds. With no delay, it is the next thread to run."""
+        self._before_start()
         world = self._world
-        runner = self._kept.pop() if self._kept else self._new_runner()
+        runner = self.kept.pop() if self.kept else self._new_runner()
         runner.name, runner.job, runner.tracer = name, job, None
         world.members.append(runner)
         if delay > 0:
@@ -40,8 +41,8 @@ class Jobs:
             world.ready.appendleft(runner)
 
     def close(self) -> None:
-        while self._kept:
-            runner = self._kept.pop()
+        while self.kept:
+            runner = self.kept.pop()
             runner.turn.release()
             runner.thread.join()
 
@@ -66,8 +67,8 @@ class Jobs:
                 pass
             finally:
                 me.job = None
-                is_kept = not me.is_doomed and len(self._kept) < _MOST_KEPT
+                is_kept = not me.must_exit and len(self.kept) < _MOST_KEPT
                 is_kept = is_kept and me in self._world.members
                 if is_kept:
-                    self._kept.append(me)
+                    self.kept.append(me)
                 self._world.end(me, is_thread_kept=is_kept)

@@ -12,7 +12,7 @@ from collections import deque
 from functools import partial
 from typing import Any
 
-from batching_conformance._virtual.world import Member, current
+from batching_conformance._virtual.world import LetGo, Member, current
 
 # The standard library's own versions in Python, which it uses where those in C are missing.
 _PythonRLock: Any = threading._PyRLock  # type: ignore[attr-defined]
@@ -27,14 +27,14 @@ def check_timeout(blocking: bool, timeout: float) -> None:
 class Lock:
     """Wraps a real lock, so it still works for a thread in real time, and after the run."""
 
-    __slots__ = ("__weakref__", "_born", "_real", "_waiters")
-    # It goes up with each case, to tell the batcher's locks that cases share.
-    era = 0
+    __slots__ = ("__weakref__", "_made_in", "_real", "_waiters")
+    # To tell which of the batcher's locks outlive the case that they were made in.
+    case_number = 0
 
     def __init__(self, real: Any = None) -> None:
         self._real: Any = real or _thread.allocate_lock()
         self._waiters: deque[Member] | None = None
-        self._born = None if real else Lock.era
+        self._made_in = None if real else Lock.case_number
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         me = current()
@@ -44,14 +44,18 @@ class Lock:
             check_timeout(blocking, timeout)
         if me.tracer is not None and blocking:
             me.tracer.before_lock(me)
-        if self._born != Lock.era and self._born is not None:
+        if self._made_in != Lock.case_number and self._made_in is not None:
             me.world.used_older_lock = True
         me.world.note_operation(me)
         if self._real.acquire(False):
             return True
         if not blocking or timeout == 0:
             return False
-        return self._wait(me, None if timeout == -1 else timeout)
+        try:
+            return self._wait(me, None if timeout == -1 else timeout)
+        except LetGo:
+            me.world.leave(me)
+        return bool(self._real.acquire(blocking, timeout))
 
     def release(self) -> None:
         if not self._waiters:

@@ -28,7 +28,10 @@ W = TypeVar("W", bound=Waiter)
 
 
 class Queues(Generic[W]):
-    """Where threads wait for their turn. Nothing here blocks or switches threads."""
+    """Where threads wait for their turn. `World` asks `pop_next` whom to hand it to.
+
+    Nothing here blocks or switches threads.
+    """
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
@@ -84,7 +87,7 @@ class Queues(Generic[W]):
         self.clock.note_progress()
         self._looks_left = _LOOKS_PER_INSTANT
 
-    def has_company(self) -> bool:
+    def another_can_run(self) -> bool:
         """Whether any other thread could run in this instant."""
         if self.ready or self.yielding or self.held or self.pollers:
             return True

@@ -1,7 +1,8 @@
 """Noticing the ways to wait that virtual time cannot follow: processes and real I/O.
 
-Most of them still work, in real time, and a run that used one is doubted only if its timing looks
-wrong. But a process that works beside the batcher can never be judged, so a case may start none.
+Most of them still work, in real time, and a run that used one is unsupported only if its timing
+looks wrong. But a process that works beside the batcher can never be judged, so a case may start
+none.
 """
 
 import asyncio
@@ -14,11 +15,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
+from batching_conformance._virtual.waits import WAITS_FOR_IO, Observer
 from batching_conformance._virtual.world import Member
 
-WAITS_FOR_IO, _STARTS_A_PROCESS = "waits for real I/O", "starts a process"
+_STARTS_A_PROCESS = "starts a process"
 _real_select = select.select
 # Libraries that wait for their timers in native code: a module, a class, a method that shows it.
 _OTHER_TIMERS = {
@@ -29,32 +31,26 @@ _OTHER_TIMERS = {
 }
 
 
-class Witness(Protocol):
-    def note_outside(self, what: str, *, is_certain: bool) -> bool: ...
-
-    def note_other_timers(self, what: str) -> None: ...
-
-
-def watched(witness: Witness) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
+def watched(observer: Observer) -> Iterator[tuple[Any, str, Callable[..., Any]]]:
     """Owners, the names of their functions, and what to call in place of each."""
 
-    def doubt(
+    def note(
         what: str, is_due: Callable[..., object], me: Member, real: Any, *args: Any, **kwargs: Any
     ) -> Any:
         if is_due(*args, **kwargs):
-            witness.note_outside(what, is_certain=False)
+            observer.note_unsupported(what)
         return real(*args, **kwargs)
 
     def refuse(me: Member, real: Any, *args: Any, **kwargs: Any) -> Any:
-        if witness.note_outside(_STARTS_A_PROCESS, is_certain=True):
+        if observer.note_unsupported(_STARTS_A_PROCESS, is_certain=True):
             raise RuntimeError("virtual time cannot follow a process")
         return real(*args, **kwargs)
 
     yield multiprocessing.process.BaseProcess, "start", refuse
     yield asyncio.BaseEventLoop, "subprocess_exec", refuse
     yield asyncio.BaseEventLoop, "subprocess_shell", refuse
-    yield subprocess.Popen, "__init__", partial(doubt, _STARTS_A_PROCESS, _always)
-    waits = partial(doubt, WAITS_FOR_IO)
+    yield subprocess.Popen, "__init__", partial(note, _STARTS_A_PROCESS, _always)
+    waits = partial(note, WAITS_FOR_IO)
     yield select, "select", partial(waits, lambda read, write, error, timeout=None: timeout != 0)
     yield socket.socket, "accept", partial(waits, _would_wait_to_accept)
     for name in ("recv", "recv_into", "recvfrom"):
@@ -70,17 +66,14 @@ def other_timers_imported() -> set[str]:
     return _OTHER_TIMERS.keys() & sys.modules.keys()
 
 
-def timers_of(module: str) -> str:
-    return f"uses {module.partition('.')[0]}, whose timers run in real time"
-
-
-def watched_timers(module: str, witness: Witness) -> tuple[Any, str, Callable[..., Any]]:
+def watched_timers(module: str, observer: Observer) -> tuple[Any, str, Callable[..., Any]]:
     """Like one of `watched`, for one of `other_timers_imported`."""
 
     def note(me: Member, real: Any, *args: Any, **kwargs: Any) -> Any:
-        witness.note_other_timers(timers_of(module))
+        observer.note_unsupported(f"uses {library}, whose timers run in real time", lasts=True)
         return real(*args, **kwargs)
 
+    library = module.partition(".")[0]
     owner, method = _OTHER_TIMERS[module]
     return getattr(sys.modules[module], owner), method, note
 

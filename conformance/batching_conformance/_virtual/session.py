@@ -1,35 +1,37 @@
 """Virtual time as a driver sees it: a session that spans cases, and an episode for each case."""
 
 import _thread
+import gc
 import logging
 import math
+import os
 import re
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from batching_conformance._core.collector import collector_paused
 from batching_conformance._text import one_line
-from batching_conformance._virtual import patches, real_waits
+from batching_conformance._virtual import one_cpu, patches, real_waits
 from batching_conformance._virtual.clock import Clock
 from batching_conformance._virtual.files import has_own_line, own_line
 from batching_conformance._virtual.holds import Hold, Holder
 from batching_conformance._virtual.jobs import JobRunner, Jobs
+from batching_conformance._virtual.leftovers import Leftovers
 from batching_conformance._virtual.locks import Lock
 from batching_conformance._virtual.stand_ins import require_real_clocks, wall_clock_redirected
 from batching_conformance._virtual.watchdog import watching
-from batching_conformance._virtual.world import MEMBERS, Member, World, current
+from batching_conformance._virtual.world import MEMBERS, Member, World, current, end_by_force
 
-# A thread that outlives its case may be shared by all instances, and needed again. But once so many
-# cases have each left one behind that runs the same function, it belongs to one instance.
-_CASES_TO_TELL = 12
 # Patches hold for the whole process, so the user's threads take turns at having a session.
 _ONE_SESSION = _thread.allocate_lock()
+# A free-threaded Python has no young generation, so each collection goes through the whole heap.
+_CASES_PER_COLLECTION = 200 if "free-threading" in sys.version else 1
 
 
 @dataclass
@@ -41,25 +43,24 @@ class Episode:
     holder: Holder | None = None
     # The threads that the case started, each with the function that it runs.
     started: dict[Member, object] = field(default_factory=dict)
-    names: Counter[str] = field(default_factory=Counter)
+    # Those of them that were still alive at its end.
+    left: dict[Member, object] = field(default_factory=dict)
     errors: list[BaseException] = field(default_factory=list)
     # Something that virtual time cannot follow, and whether the case surely depended on it.
-    outside: str | None = None
-    is_surely_outside: bool = False
+    unsupported_reason: str | None = None
+    is_surely_unsupported: bool = False
     # Whether it used a thread or a lock that is older than the case.
     used_shared_state: bool = False
-    # The threads that it left behind: for the function that each runs, its name.
-    left: dict[object, str] = field(default_factory=dict)
-    pools: set[ThreadPoolExecutor] = field(default_factory=set)
-    cleanup: ExitStack = field(default_factory=ExitStack)
 
     def trace(self, holds: Sequence[Hold], lists_points: bool) -> None:
         self.world.tracer = self.holder = Holder(self.world, holds, lists_points)
         self.holder.follow(self.world.main)
 
     def points(self) -> list[Hold]:
+        if self.holder is None:
+            return []
         files = (getattr(code, "co_filename", "") for code in self.started.values())
-        return self.holder.points(files) if self.holder else []
+        return self.holder.points(files)
 
     def waiting_threads(self) -> list[str]:
         """Where in the batcher's code each thread of the case is now, its own threads first."""
@@ -71,73 +72,81 @@ class Episode:
 
 
 class Session:
-    """Patches the process, and keeps the threads that outlive a case.
+    """One stretch of virtual time, during which the process is patched.
 
-    The worker has one session for its whole life, from before it imports the implementation.
+    A driver opens an `episode` for each case. The patches report here, as their `Observer`. The
+    worker has one session for its whole life, from before it imports the implementation, so threads
+    that the import starts take turns too. `run_batcher` has one for each case.
     """
 
     active: ClassVar["Session | None"] = None
 
-    def __init__(self, world: World) -> None:
-        self._world, self.jobs = world, Jobs(world)
+    def __init__(self, world: World, undo: ExitStack, pins_threads: bool) -> None:
+        """``undo`` takes the patches that are made on the way."""
+        self._world, self._undo = world, undo
+        self._jobs = Jobs(world, before_start=self._pin_threads)
         self._episode: Episode | None = None
-        self._leftovers: dict[Member, object] = {}
-        self._cases_that_left: Counter[object] = Counter()
-        # Those that the import has used. They keep their threads, which may have loaded a model.
+        self._episodes, self._is_between_cases = 0, False
+        self._leftovers = Leftovers()
+        # How many threads have had each name, in this case or outside any.
+        self._case_names, self._module_names = Counter[str](), Counter[str]()
+        # Pools that the import has used keep their threads, which may have loaded a model. Any
+        # other gets new ones for each case.
         self._warm_pools: set[ThreadPoolExecutor] = set()
-        self._names: Counter[str] = Counter()
-        # A thread in real time, on which any case may depend.
-        self.doubt: str | None = None
-        self._is_between_cases = False
+        self._borrowed_pools: dict[ThreadPoolExecutor, dict[str, object]] = {}
         self._watched_modules: set[str] = set()
-        self._patches = ExitStack()
+        # Something that runs in real time, and on which any case may depend.
+        self.unsupported_reason: str | None = None
+        self._cpu: Any = None
+        if pins_threads and sys.platform == "linux":
+            self._cpu = one_cpu.OneCpu()
+            self._patch(os, "sched_getaffinity", self._cpu.get_affinity)
 
     @contextmanager
     def episode(self, slack: int, on_switch: Callable[[], None]) -> Iterator[Episode]:
         """One case. ``slack`` is for `Clock.restart`; ``on_switch`` hears that it is not hung."""
-        world, self._is_between_cases = self._world, False
-        if world.ready:
-            world.step_aside(world.main, world.held)  # Let the import's threads get to their waits.
-        if len(world.members) == 1:
-            world.forget_timers()
-            world.clock.rewind()
-        else:
-            world.clock.skip_to_whole_second()
-        world.clock.restart(slack, pollers=len(world.members) - 1)
-        self._watch_other_timers()
-        episode = self._episode = Episode(world, self.jobs, outside=self.doubt)
-        older = set(world.members[1:])
-        Lock.era, world.used_older_lock = Lock.era + 1, False
-
-        def note_switch() -> None:
-            on_switch()
-            if world.running in older:
-                episode.used_shared_state = True
-
-        world.on_switch = note_switch if older else on_switch
+        episode = self._begin(slack, on_switch)
         try:
-            with episode.cleanup, collector_paused():
+            with collector_paused():
                 try:
                     yield episode
                 finally:
                     self._end(episode)
         finally:
             self._episode, self._is_between_cases = None, True
+            while self._borrowed_pools:
+                patches.give_back(*self._borrowed_pools.popitem())
+            if self._cpu is not None:
+                self._cpu.unpin(self._world.main)
+        # asyncio looks through all the tasks in the process, so dead ones would slow each case.
+        if self._episodes % _CASES_PER_COLLECTION == 0:
+            gc.collect(0)
+
+    def let_go(self, shared: Collection[Member]) -> None:
+        """End all other threads, and have these go on in real time. No case may follow."""
+        self._kill([member for member in self._world.members[1:] if member not in shared])
+        self._world.let_go(shared)
+
+    def close(self) -> None:
+        try:
+            self._kill(self._world.members[1:])
+        finally:
+            Session.active = None
+            MEMBERS.clear()
+            self._jobs.close()
 
     def adopt(self, thread: threading.Thread) -> Member:
-        function = patches.entry_point(thread)
-        name = f"thread {_stable_name(thread, function)}"
-        if self._episode is None:
-            name = f"module {name}"
-        names = self._episode.names if self._episode else self._names
+        """A thread is about to start."""
+        function, episode = patches.entry_point(thread), self._episode
+        name, names = f"thread {_stable_name(thread, function)}", self._case_names
+        if episode is None:
+            name, names = f"module {name}", self._module_names
         names[name] += 1
         member = Member(self._world, thread, f"{name} #{names[name]}".removesuffix(" #1"))
-        if self._episode is not None:
-            self._episode.started[member] = getattr(function, "__code__", type(function))
-            # A hold names its thread, so no leftover of an earlier case may go by the same name.
-            for older in self._leftovers:
-                if older.name == member.name:
-                    older.name = f"an earlier case's {older.name}"
+        if episode is not None:
+            episode.started[member] = getattr(function, "__code__", type(function))
+            self._leftovers.give_up_name(member.name)
+            self._pin_threads()
         return member
 
     def note_error(self, error: BaseException) -> None:
@@ -145,56 +154,72 @@ class Session:
             self._episode.errors.append(error)
 
     def note_pool(self, pool: ThreadPoolExecutor) -> None:
-        episode = self._episode
-        if episode is None:
+        if self._episode is None:
             self._warm_pools.add(pool)
-        elif pool not in episode.pools and pool not in self._warm_pools:
-            episode.pools.add(pool)
-            episode.cleanup.enter_context(patches.pool_borrowed(pool))
+        elif pool not in self._borrowed_pools and pool not in self._warm_pools:
+            self._borrowed_pools[pool] = patches.borrow(pool)
 
-    def note_outside(self, what: str, *, is_certain: bool) -> bool:
-        """The calling thread does what virtual time cannot follow. False if no case is on."""
+    def note_unsupported(self, what: str, *, is_certain: bool = False, lasts: bool = False) -> bool:
+        """The calling thread does what virtual time cannot follow. False if no case is on.
+
+        If it ``lasts``, later cases may depend on it too, without showing it.
+        """
         if (episode := self._episode) is None:
             return False
-        if not episode.is_surely_outside and (is_certain or not episode.outside):
+        if not episode.is_surely_unsupported and (is_certain or not episode.unsupported_reason):
             me = current()
             name = me.name if me else f"the thread {threading.current_thread().name!r}"
-            episode.outside = f"{name} {what}, at {own_line(sys._getframe())}"
-            episode.is_surely_outside = is_certain
+            episode.unsupported_reason = f"{name} {what}, at {own_line(sys._getframe())}"
+            episode.is_surely_unsupported = is_certain
+        if lasts:
+            self.unsupported_reason = episode.unsupported_reason
         return True
 
-    def note_other_timers(self, what: str) -> None:
-        """The calling thread sets up another library's timers, which later cases may use too."""
-        self.note_outside(what, is_certain=False)
-        if self._episode is not None:
-            self.doubt = self._episode.outside
-
-    def _watch_other_timers(self) -> None:
-        for module in real_waits.other_timers_imported() - self._watched_modules:
-            self._watched_modules.add(module)
-            patch = real_waits.watched_timers(module, self)
-            self._patches.enter_context(patches.replaced_for_members(*patch))
-
     def on_stall(self) -> None:
-        """The running thread blocks for real. It goes free, or else one that it may wait for."""
+        """The running thread blocks for real. Expel it, or else one that it may be waiting for."""
         world, episode, stalled = self._world, self._episode, self._world.running
         if self._is_between_cases or world.is_idle or (stalled is world.main and not world.ready):
             return
         frame = sys._current_frames().get(stalled.thread.ident or 0)
-        what = f"{stalled.name} blocks in real time, at {own_line(frame)}"
-        freed = world.ready[0] if stalled is world.main else stalled
-        if episode is not None and (freed in episode.started or isinstance(freed, JobRunner)):
-            episode.outside, episode.is_surely_outside = what, True
+        reason = f"{stalled.name} blocks in real time, at {own_line(frame)}"
+        expelled = world.ready[0] if stalled is world.main else stalled
+        if episode is not None and (expelled in episode.started or isinstance(expelled, JobRunner)):
+            episode.unsupported_reason, episode.is_surely_unsupported = reason, True
         else:
             # It came with the import, as a metrics server does, and may never matter.
-            self.doubt = what
-        world.expel(freed)
-        if freed is stalled:
+            self.unsupported_reason = reason
+        world.expel(expelled)
+        if expelled is stalled:
             world.hand_on()
 
-    def close(self) -> None:
-        with self._patches:
-            self._kill(self._world.members[1:])
+    def _begin(self, slack: int, on_switch: Callable[[], None]) -> Episode:
+        world, self._is_between_cases = self._world, False
+        for module in real_waits.other_timers_imported() - self._watched_modules:
+            self._watched_modules.add(module)
+            self._patch(*real_waits.watched_timers(module, self))
+        if world.ready:
+            world.step_aside(world.main, world.held)  # Let the import's threads get to their waits.
+        older = set(world.members[1:])
+        if older:
+            world.clock.skip_to_whole_second()
+            self._pin_threads()
+        else:
+            world.forget_timers()
+            world.clock.rewind()
+        world.clock.restart(slack, older_threads=len(older))
+        episode = Episode(world, self._jobs, unsupported_reason=self.unsupported_reason)
+        self._episode, self._episodes = episode, self._episodes + 1
+        self._case_names.clear()
+        Lock.case_number += 1
+        world.used_older_lock = False
+
+        def note_switch() -> None:
+            on_switch()
+            if world.running in older:
+                episode.used_shared_state = True
+
+        world.on_switch = note_switch if older else on_switch
+        return episode
 
     def _end(self, episode: Episode) -> None:
         world = self._world
@@ -206,22 +231,20 @@ class Session:
         if len(world.members) == 1:
             return
         world.step_aside(world.main, world.held)  # Some threads have been told to end already.
-        pooled = {thread for pool in episode.pools for thread in patches.threads_of(pool)}
-        warm = {thread for pool in self._warm_pools for thread in patches.threads_of(pool)}
-        alive = [m for m in world.members if m in episode.started and m.thread not in warm]
-        doomed = [m for m in world.members if isinstance(m, JobRunner) or m.thread in pooled]
-        left = {member: episode.started[member] for member in alive if member not in doomed}
-        self._cases_that_left.update(set(left.values()))
-        self._leftovers |= left
-        episode.left = {left[m]: m.name for m in left if not isinstance(m.thread, threading.Timer)}
-        for member, function in list(self._leftovers.items()):
-            if member not in world.members:
-                del self._leftovers[member]
-            elif self._cases_that_left[function] > _CASES_TO_TELL:
-                doomed.append(member)
-        self._kill(doomed)
+        borrowed = patches.threads_of(self._borrowed_pools)
+        warm = patches.threads_of(self._warm_pools)
+        to_end = []
+        for member in world.members:
+            if isinstance(member, JobRunner) or member.thread in borrowed:
+                to_end.append(member)
+            elif member in episode.started and member.thread not in warm:
+                episode.left[member] = episode.started[member]
+        self._leftovers.add(episode.left)
+        self._kill(to_end + self._leftovers.not_shared(world.members))
 
     def _kill(self, members: list[Member]) -> None:
+        if not members:
+            return
         # A pool logs it as a critical error when one of its threads is ended.
         logger = logging.getLogger("concurrent.futures")
         was_disabled, logger.disabled = logger.disabled, True
@@ -229,6 +252,13 @@ class Session:
             self._world.kill(members)
         finally:
             logger.disabled = was_disabled
+
+    def _patch(self, owner: object, name: str, replacement: Callable[..., Any]) -> None:
+        self._undo.enter_context(patches.replaced_for_members(owner, name, replacement))
+
+    def _pin_threads(self) -> None:
+        if self._cpu is not None and not self._cpu.is_pinned:
+            self._cpu.pin([*self._world.members, *self._jobs.kept])
 
 
 def _stable_name(thread: threading.Thread, function: object) -> str:
@@ -241,21 +271,27 @@ def _stable_name(thread: threading.Thread, function: object) -> str:
 
 
 @contextmanager
-def virtual_time() -> Iterator[Session]:
-    """The session that is under way, or else a new one that lasts as long as the block."""
+def virtual_time(*, pins_threads: bool = False) -> Iterator[Session]:
+    """The session that is under way, or else a new one that lasts as long as the block.
+
+    ``pins_threads`` is for speed. It is not for the user's own process, since threads that native
+    code starts meanwhile stay on one processor for good.
+    """
     if Session.active is not None and current() is not None:
         yield Session.active
         return
     require_real_clocks()
-    with _ONE_SESSION, wall_clock_redirected():
-        world = World(Clock())
-        session = Session(world)
-        with watching(world, session.on_stall), patches.patched(session):
+    world = World(Clock())
+    try:
+        with _ONE_SESSION, wall_clock_redirected(), ExitStack() as undo:
+            session = Session(world, undo, pins_threads)
+            undo.enter_context(watching(world, session.on_stall))
+            undo.enter_context(patches.patched(session))
+            undo.callback(session.close)
             Session.active, MEMBERS[_thread.get_ident()] = session, world.main
-            try:
-                yield session
-            finally:
-                session.close()
-                Session.active = None
-                MEMBERS.clear()
-                session.jobs.close()
+            yield session
+    except BaseException as interruption:
+        for member in end_by_force(world.abandoned):
+            at = own_line(sys._current_frames().get(member.thread.ident or 0))
+            interruption.add_note(f"{member.name} could not be ended, and is still at {at}")
+        raise

@@ -11,7 +11,8 @@ import _thread
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from types import FrameType
 from typing import Any, Protocol
 
@@ -31,6 +32,10 @@ class Stuck(SystemExit):
     """Raised in the main thread at the time limit. asyncio lets only such errors through."""
 
 
+class LetGo(BaseException):
+    """Raised where a thread waits, if it is to `World.leave` and make that wait in real time."""
+
+
 class Tracer(Protocol):
     def follow(self, member: "Member") -> None:
         """Start to trace the calling thread."""
@@ -47,9 +52,12 @@ class Member(Waiter):
         self.turn = _thread.allocate_lock()
         self.turn.acquire()
         self.tracer: Tracer | None = None
-        self.is_doomed = False
+        # It gets a SystemExit at each wait, or a `LetGo` at the one that it is in.
+        self.must_exit = self.is_let_go = False
         self.exits_raised = 0
         self.joiners: list[Member] = []
+        # The processor that it is pinned to.
+        self.cpu: int | None = None
 
 
 # By thread identifier.
@@ -68,6 +76,8 @@ class World(Queues[Member]):
         super().__init__(clock)
         self.main = self.running = Member(self, threading.current_thread(), "the main thread")
         self.members = [self.main]
+        # Those that were members when an interruption, such as Ctrl-C, ended the taking of turns.
+        self.abandoned: list[Member] = []
         self.tracer: Tracer | None = None
         self.on_switch: Callable[[], object] = tuple
         self.switches = 0
@@ -79,6 +89,8 @@ class World(Queues[Member]):
         """Block until `wake`, and return True; or for ``timeout`` seconds, and return False."""
         self.add_waiter(me, timeout)
         self._switch(me)
+        if me.is_let_go:
+            raise LetGo
         return me.was_woken
 
     def step_aside(self, me: Member, queue: deque[Member]) -> None:
@@ -97,7 +109,7 @@ class World(Queues[Member]):
         if me in self.members:
             MEMBERS[_thread.get_ident()] = me
             self._resume(me)
-        elif me.is_doomed:
+        elif me.must_exit:
             raise SystemExit
 
     def end(self, me: Member, *, is_thread_kept: bool = False) -> None:
@@ -111,13 +123,18 @@ class World(Queues[Member]):
             self._ended = me
         self.hand_on()
 
+    def leave(self, me: Member) -> None:
+        """Give up the turn for good, and go on in real time."""
+        self.expel(me)
+        self.hand_on()
+
     def hand_on(self) -> None:
         """Give the turn to the next thread, for one that will not come back for it."""
         self.running = self.pop_next() or self._give_up()
         self.running.turn.release()
 
     def expel(self, member: Member) -> None:
-        """Let a thread go on in real time."""
+        """A thread that has the turn, or is ready for it, takes no more turns."""
         self.members.remove(member)
         MEMBERS.pop(member.thread.ident or 0, None)
         if member in self.ready:
@@ -127,9 +144,18 @@ class World(Queues[Member]):
     def kill(self, members: list[Member]) -> None:
         """Raise SystemExit in each of these threads where it waits, and let them all unwind."""
         for member in members:
-            member.is_doomed = True
+            member.must_exit = True
             self.make_ready(member)
         while any(member in self.members for member in members):
+            self.step_aside(self.main, self.held)
+
+    def let_go(self, members: Collection[Member]) -> None:
+        """Have these threads go on in real time, but for any that is spinning and not waiting."""
+        for member in members:
+            if member.waiting is not None and member not in self.pollers:
+                member.is_let_go = True
+                self.make_ready(member)
+        if self.ready:
             self.step_aside(self.main, self.held)
 
     def _wake_joiners(self, member: Member) -> None:
@@ -143,7 +169,7 @@ class World(Queues[Member]):
         return self.ready.pop()
 
     def _switch(self, me: Member) -> None:
-        if me.is_doomed:
+        if me.must_exit:
             self.make_ready(me)
         self.running = following = self.pop_next() or self._give_up()
         if following is not me:
@@ -167,26 +193,47 @@ class World(Queues[Member]):
         if self._is_stuck and me is self.main:
             self._is_stuck = False
             raise Stuck
-        if not me.is_doomed:
+        if not me.must_exit:
             self.on_switch()
             return
         me.exits_raised += 1
         if me.exits_raised > _MOST_EXITS and me in self.members:
-            self.expel(me)
-            self.hand_on()
+            self.leave(me)
             me.turn.acquire()
         if me.exits_raised > _PLAIN_EXITS:
             _exit_at_next_own_line()
         raise SystemExit
 
     def _abandon(self) -> None:
-        """Give up taking turns. Those that wait for one end."""
+        """Give up taking turns, and have all the other threads end."""
         MEMBERS.clear()
-        others, self.members = self.members[1:], [self.main]
-        for member in others:
-            member.is_doomed = True
-            if member is not self.running:
-                member.turn.release()
+        self.abandoned, self.members = self.members[1:], [self.main]
+        for member in self.abandoned:
+            member.must_exit = True
+            if member is self.running:
+                _raise_exit_in(member)  # It may be spinning, and so never come to a wait.
+            else:
+                with suppress(RuntimeError):  # It has just been given the turn.
+                    member.turn.release()
+
+
+def end_by_force(members: list[Member]) -> list[Member]:
+    """For up to a second, keep raising SystemExit in these threads. Returns those that live on."""
+    for _ in range(20):
+        if members:
+            _real_join(members[0].thread, 0.05)
+        members = [member for member in members if member.thread.is_alive()]
+        for member in members:
+            _raise_exit_in(member)
+    return members
+
+
+def _raise_exit_in(member: Member) -> None:
+    """It takes effect at the thread's next line of Python, so not during a call into C."""
+    import ctypes  # It is slow to import, and seldom needed.
+
+    thread_id = ctypes.c_ulong(member.thread.ident or 0)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread_id, ctypes.py_object(SystemExit))
 
 
 def _exit_at_next_own_line() -> None:

@@ -12,12 +12,12 @@ from typing import Any
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.drivers.async_emit import AsyncEmit, Handling
 from batching_conformance._contracts.timed.drivers.stage import Stage
-from batching_conformance._contracts.timed.drivers.virtually import in_virtual_time
+from batching_conformance._contracts.timed.drivers.virtually import for_a_gate, in_virtual_time
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._declaration import TOLERANCE_MS
-from batching_conformance._virtual.patches import new_event_loop
-from batching_conformance._virtual.session import Episode, virtual_time
+from batching_conformance._virtual.event_loop import VirtualLoop
+from batching_conformance._virtual.session import Episode
 from batching_conformance._virtual.world import Stuck
 
 
@@ -29,13 +29,13 @@ def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
     return _AsyncioStage(adapter, scenario, None).play()
 
 
-DRIVER = Driver(play, virtual_time)
+DRIVER = Driver(play, for_a_gate)
 
 
 class _AsyncioStage(Stage):
     def __init__(self, adapter: Any, scenario: Scenario, episode: Episode | None) -> None:
         super().__init__(adapter, scenario, episode)
-        self._loop = new_event_loop()
+        self._loop = VirtualLoop() if episode else asyncio.SelectorEventLoop()
         self._tasks: list[asyncio.Task[Any]] = []
         self._callers: dict[int, asyncio.Task[None]] = {}
         # The events whose time has come. A batcher that blocks the loop lets them pile up.

@@ -3,21 +3,19 @@
 import inspect
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.drivers.stage import Stage
-from batching_conformance._contracts.timed.drivers.virtually import in_virtual_time
+from batching_conformance._contracts.timed.drivers.virtually import for_a_gate, in_virtual_time
 from batching_conformance._contracts.timed.mismatch import name
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._virtual.jobs import JobRunner
-from batching_conformance._virtual.one_cpu import on_one_cpu
-from batching_conformance._virtual.session import Episode, virtual_time
+from batching_conformance._virtual.session import Episode
 from batching_conformance._virtual.world import Stuck, current
 
 _SAME_INSTANT_MS = 0.002
@@ -38,13 +36,7 @@ def play_in_real_time(adapter: Any, scenario: Scenario) -> Run:
     return runs[0] if runs else stage.record(None, is_stuck=True)
 
 
-@contextmanager
-def _environment() -> Iterator[None]:
-    with on_one_cpu(), virtual_time():
-        yield
-
-
-DRIVER = Driver(play, _environment)
+DRIVER = Driver(play, for_a_gate)
 
 
 class _ThreadStage(Stage):

@@ -166,7 +166,7 @@ class Stage:
 
     def note_emit(self) -> None:
         if self.episode and current() is None and Session.active and self.phase != "over":
-            Session.active.note_outside("emits in real time", is_certain=True)
+            Session.active.note_unsupported("emits in real time", is_certain=True)
 
     def note_error(self, error: BaseException) -> None:
         if self.side_error is None:
@@ -211,9 +211,9 @@ class Stage:
         return ClockReport(
             noise_ms=clock.reading_error_ns / 1e6,
             was_nudged=clock.was_nudged,
-            jumped_at=self._in_scenario(clock.blind_from_ns),
-            unsupported_reason=episode.outside,
-            is_surely_unsupported=episode.is_surely_outside,
+            jumped_at=self._in_scenario(clock.jumped_at_ns),
+            unsupported_reason=episode.unsupported_reason,
+            is_surely_unsupported=episode.is_surely_unsupported,
             waiting_threads=tuple(self._waiting_threads),
             held=tuple(line for held in all_held for line in self._told(held)),
             points=tuple(episode.points()),
