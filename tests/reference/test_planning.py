@@ -229,6 +229,13 @@ def test_the_rate_that_is_found_holds_for_ten_times_as_long(targets):
     assert simulate_trace(repeated(trace, 10), faster).figure(name) > limit
 
 
+def test_no_size_is_found_for_a_server_that_only_gets_through_the_trace():
+    # The cache holds two requests, which is half of what the traffic needs.
+    server = Configuration(1, 0.02, kv_tokens=128, rate=4)
+    answer = search.Search(Traffic(steady(20), server), server, "max_batch_size", {"ttft.p99": 30})
+    assert answer.run().sentence.endswith("for longer than this trace lasts.")
+
+
 def test_a_trace_that_is_too_short_for_a_rate_says_so():
     with pytest.raises(ValueError, match="too short to tell"):
         find_configuration(steady(12), Configuration(4, 0.02), "rate", {"ttft.p99": 5})

@@ -62,6 +62,7 @@ BAD_LINES = [
     (CSV + "1,2.500\n" + "1,1\n" * 600, 3, "is not a whole number"),
     (CSV + "1," + "9" * 30, 3, "is over the limit"),
     (CSV + "1,x", 3, "'x' in 'num_tokens'"),
+    ("arrival_time,num_tokens,n\n0,1,2\narrival_time,n,num_tokens\n1,2,1", 3, "is not a number"),
     (CSV + "1", 3, "expected 2 cells as in the header, but found 1"),
     (CSV + "1,5,20", 3, "but found 3"),
     (CSV + '1,"2\n3,4\n', 3, "a quote is not closed"),

@@ -118,7 +118,8 @@ class Search:
         alone = self._forecast(replace(self._configuration, replicas=len(traffic)))
         if self._vary == "rate":
             return self._answer_rate(goal, alone)
-        if traffic.period <= alone.latency.mean:
+        # A higher rate stands for heavier steady traffic, so it does not make a trace a burst.
+        if traffic.period / min(self._configuration.rate, 1) <= alone.latency.mean:
             self._long_run = None
             self._notes.append("The trace is one burst, so the answer is not for steady traffic.")
         limit = self._saturation()
@@ -126,6 +127,8 @@ class Search:
             value = getattr(found.configuration, self._vary)
             return self._answer(found, f"The smallest {noun} that meets {goal} is {value}.", value)
         sentence = f"No {noun} meets {goal}. Beyond {limit}, nothing changes."
+        if self._short_lived:
+            sentence = f"No {noun} meets {goal} for longer than this trace lasts."
         return self._answer(self._forecast(self._with(limit)), sentence)
 
     def _answer_rate(self, goal: str, alone: Forecast) -> Answer:
@@ -185,9 +188,9 @@ class Search:
 
     def _highest_rate(self) -> Forecast | None:
         best = None
-        for stride, headroom in _RATE_PASSES:
+        for stride, reach in _RATE_PASSES:
             floor = best.configuration.rate if best else 0.0
-            top = min(floor * headroom, MAX_RATE) if best else MAX_RATE
+            top = min(floor * reach, MAX_RATE) if best else MAX_RATE
             rates = _rates_down_from(top, floor, stride)
             best = next(filter(None, map(self._try, rates)), best)
             if best is None:
@@ -220,9 +223,8 @@ class Search:
         for name, limit in self._targets.items():
             time, statistic = split_figure(name)
             beyond_rounding = limit + 10**-DECIMALS
-            if _is_sure_to_exceed(
-                beyond_rounding, statistic, outcome.times(time), len(self._traffic)
-            ):
+            known = outcome.times(time)
+            if _is_sure_to_exceed(beyond_rounding, statistic, known, len(self._traffic)):
                 return True
         return False
 

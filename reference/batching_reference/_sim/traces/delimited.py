@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from batching_reference._sim.traces import formats
 from batching_reference._sim.traces.errors import Problem, quote
+from batching_reference._sim.traces.formats import Role
 from batching_reference._sim.traces.model import Options
 from batching_reference._sim.traces.source import MAX_LINE, MEBI
 from batching_reference._sim.traces.table import BATCH_ROWS, Table
@@ -46,7 +47,7 @@ def read_delimited(blocks: Iterable[str], options: Options) -> Table:
 
 
 def _possible_headers(head: Sequence[str]) -> Iterator[_Header]:
-    # Not csv.Sniffer, which counts characters, and so takes decimal commas for separators.
+    # The separator is the one that gives known names. csv.Sniffer can pick a decimal comma.
     # Spaces come last, or a title that mentions both columns would pass for the header.
     for separators in (",;\t|", " "):
         for number, line in enumerate(head, start=1):
@@ -80,7 +81,7 @@ def _read_rows(lines: Iterable[str], header: _Header, table: Table) -> None:
         row_lines: Sequence[int] = range(line, header.line + reader.line_num + 1)
         if len(row_lines) != len(rows) or not _are_all_requests(rows, header, time_at):
             numbered = zip(_lines_of(rows, line), rows, strict=False)
-            kept = {at: row for at, row in numbered if _is_request(row, header, time_at, at)}
+            kept = {at: row for at, row in numbered if _is_request(row, header, places, at)}
             row_lines, rows = list(kept), list(kept.values())
         for role, place in places.items():
             table.columns[role].extend([row[place] for row in rows])
@@ -117,7 +118,7 @@ def _are_all_requests(rows: list[list[str]], header: _Header, time_at: int) -> b
     return all(times) and header.names[time_at] not in times
 
 
-def _is_request(row: list[str], header: _Header, time_at: int, line: int) -> bool:
+def _is_request(row: list[str], header: _Header, places: dict[Role, int], line: int) -> bool:
     """An empty row or the header again is none. A row of the wrong width is an error."""
     if not "".join(row).strip():
         return False
@@ -125,4 +126,4 @@ def _is_request(row: list[str], header: _Header, time_at: int, line: int) -> boo
     # A cell too many or too few means that the others may be in the wrong columns.
     if len(row) < named or "".join(row[len(header.names) :]).strip():
         raise Problem(f"expected {named} cells as in the header, but found {len(row)}", line)
-    return row[time_at].strip() != header.names[time_at]
+    return any(row[place].strip() != header.names[place] for place in places.values())

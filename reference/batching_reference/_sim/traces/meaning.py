@@ -3,13 +3,13 @@
 import math
 from array import array
 from collections.abc import Sequence
-from itertools import compress, count
+from itertools import compress, count, repeat
 from operator import sub
 from typing import Any
 
 from batching_reference._sim.traces.cells import NO_VALUE
 from batching_reference._sim.traces.errors import Problem, quote
-from batching_reference._sim.traces.formats import MOONCAKE, PLAIN, Layout, Role
+from batching_reference._sim.traces.formats import AIPERF, MOONCAKE, PLAIN, Layout, Role
 from batching_reference._sim.traces.model import Options, Origin, Trace
 from batching_reference._sim.traces.styles import Parser
 from batching_reference._sim.traces.table import Column, Table
@@ -94,10 +94,10 @@ def _blank_marked_rows(table: Table) -> tuple[set[int], set[int]]:
     """Return the rows that are marked as warm-up and as failed. Their cells need not be valid."""
     phases = table.columns.pop("phase", ())
     warmup = {row for row, phase in enumerate(phases, 1) if phase.strip().lower() == "warmup"}
-    failed = set()
-    if errors := table.columns.pop("error", None):
-        for row, error, tokens in zip(count(1), errors, table.columns["tokens"]):
-            if row not in warmup and (error not in NO_VALUE or tokens in NO_VALUE):
+    failed, errors = set(), table.columns.pop("error", None)
+    if errors or table.layout.format == AIPERF:
+        for row, error, tokens in zip(count(1), errors or repeat(""), table.columns["tokens"]):
+            if row not in warmup and (error not in NO_VALUE or tokens in NO_VALUE or tokens == "0"):
                 failed.add(row)
     if marked := warmup | failed:
         for role in table.columns.keys() - {"time"}:
