@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from batching_reference._arguments import require_count
 
@@ -23,7 +22,8 @@ class _Request:
     tokens_left: int
     # How many of the tokens are in the KV cache.
     computed: int = 0
-    blocks: list[int] = field(default_factory=list)
+    # The KV slot of each position, for whole blocks.
+    slots: list[int] = field(default_factory=list)
 
 
 class ContinuousBatcher:
@@ -48,7 +48,7 @@ class ContinuousBatcher:
     ) -> None:
         self._model = model
         self._max_batch_size = require_count("max_batch_size", max_batch_size, minimum=1)
-        self._block_size = require_count("block_size", block_size, minimum=1)
+        self.block_size = require_count("block_size", block_size, minimum=1)
         self._max_step_tokens = self._max_blocks = math.inf
         if max_step_tokens is not None:
             self._max_step_tokens = require_count("max_step_tokens", max_step_tokens, minimum=1)
@@ -129,13 +129,13 @@ class ContinuousBatcher:
 
     def _allocate(self, request: _Request, size: int) -> bool:
         """Give a request the blocks for ``size`` more tokens, if that many are free."""
-        needed = self._blocks_for(request.computed + size) - len(request.blocks)
+        needed = self._blocks_for(request.computed + size - len(request.slots))
         if self._blocks_in_use + needed > self._max_blocks:
             return False
         for _ in range(needed):
             # With no freed block at hand, those in use are numbered 0 to n - 1, so n is new.
             block = self._free_blocks.pop() if self._free_blocks else self._blocks_in_use
-            request.blocks.append(block)
+            request.slots += range(block * self.block_size, (block + 1) * self.block_size)
             self._blocks_in_use += 1
         return True
 
@@ -152,21 +152,17 @@ class ContinuousBatcher:
         self._free(request)
 
     def _free(self, request: _Request) -> None:
-        self._free_blocks += request.blocks
-        self._blocks_in_use -= len(request.blocks)
-        request.blocks, request.computed = [], 0
+        blocks = [slot // self.block_size for slot in request.slots[:: self.block_size]]
+        self._free_blocks += blocks
+        self._blocks_in_use -= len(blocks)
+        request.slots, request.computed = [], 0
 
     def _row(self, request: _Request, size: int) -> Row:
         start = request.computed
-        slots = partial(self._slot, request.blocks)
-        return request.id, start, request.tokens[start : start + size], slots
-
-    def _slot(self, blocks: list[int], position: int) -> int:
-        index, offset = divmod(position, self._block_size)
-        return blocks[index] * self._block_size + offset
+        return request.id, start, request.tokens[start : start + size], request.slots.__getitem__
 
     def _blocks_for(self, tokens: int) -> int:
-        return math.ceil(tokens / self._block_size)
+        return math.ceil(tokens / self.block_size)
 
 
 def _next_chunk(request: _Request, budget: float) -> int:

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import Phase, given, seed, settings
 
 from batching_conformance import run_engine
-from batching_conformance._contracts.engine.case import objection, whole_blocks
 from batching_conformance._contracts.engine.contract import CONTRACT
+from batching_conformance._contracts.engine.design import PLAIN as PLAIN_DESIGN
+from batching_conformance._contracts.engine.limits import why_malformed, why_unfit
 from batching_conformance._contracts.engine.rules import rule_shown_by
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance.strategies import engine_workloads
@@ -90,9 +91,10 @@ def test_a_workload_outside_the_contract_is_refused(requests, limits, message):
 def test_every_generated_workload_is_within_the_contract_and_far_from_the_default_cache():
     for check in (*CONTRACT.rules, *CONTRACT.searches):
         for workload in generated(check, ENGINES.LateWithPrefixCache):
-            assert objection(workload) is None
+            assert not why_malformed(workload)
+            assert not why_unfit(workload, PLAIN_DESIGN)
             assert workload.requests == tuple(sorted(workload.requests, key=lambda r: r.add_at))
-            sizes = sorted(whole_blocks(request.size) for request in workload.requests)
+            sizes = sorted(PLAIN_DESIGN.whole_blocks(request.size) for request in workload.requests)
             assert workload.kv_tokens or sum(sizes[-workload.max_batch_size :]) <= 1024
 
 
@@ -210,6 +212,7 @@ def test_rules_that_need_what_an_engine_lacks_do_not_apply(target, rules):
 
 
 def test_the_table_in_the_docs_has_the_declared_rules():
-    page = (ROOT / "docs" / "engines.md").read_text("utf-8").partition("\n## The rules")[2]
+    page = (ROOT / "docs" / "rules.md").read_text("utf-8")
+    page = page.partition("\n## LLM engines")[2].partition("\n### ")[0]
     rows = re.findall(r"(?m)^\| `(.*?)` \| (.*) \| .* \|$", page)
     assert rows == [(rule.id, rule.sentence) for rule in CONTRACT.rules]

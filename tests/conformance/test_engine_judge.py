@@ -1,20 +1,25 @@
 """The engine judge on runs that are written out, at the edge of what each rule allows."""
 
+import contextlib
+from types import SimpleNamespace
+
 import pytest
 
 from batching_conformance import run_engine
 from batching_conformance._contracts.engine.contract import CONTRACT
 from batching_conformance._contracts.engine.drivers.python import PATIENCE
+from batching_conformance._contracts.engine.policy import MOST_ROUNDS
 from batching_reference import ContinuousBatcher
 
 
 def parse(steps):
-    """From "a0-3 b4 | | b5" to the rows of each step."""
-    parsed = []
-    for step in steps.split("|"):
-        rows = [(word[0], word[1:].split("-")) for word in step.split()]
-        parsed.append([(id, int(span[0]), int(span[-1]) + 1) for id, span in rows])
-    return parsed
+    """From "a0-3 b4 | | b5 + b6" to the calls of each step, which have a plus between them."""
+    return [[parse_rows(call) for call in step.split("+")] for step in steps.split("|")]
+
+
+def parse_rows(call):
+    rows = [(word[0], word[1:].split("-")) for word in call.split()]
+    return [(id, int(span[0]), int(span[-1]) + 1) for id, span in rows]
 
 
 def scripted(steps, lag=0, slot=lambda id, position: 100 * ord(id) + position, send=list):
@@ -34,14 +39,17 @@ def scripted(steps, lag=0, slot=lambda id, position: 100 * ord(id) + position, s
         def row(self, id, start, end):
             return id, start, self.tokens[id][start:end], slot and (lambda at: slot(id, at))
 
-        def step(self):
-            rows, outputs = next(self.steps, []), []
+        def call(self, rows):
             replies = self.model([self.row(*row) for row in rows])
             for (id, _, end), token in zip(rows, replies, strict=True):
-                if end == len(self.tokens[id]) and self.left[id]:
+                if end == len(self.tokens[id]):
                     self.tokens[id].append(token)
-                    self.left[id] = 0 if token == 0 else self.left[id] - 1
-                    outputs.append((id, token, not self.left[id]))
+                    if self.left[id]:
+                        self.left[id] = 0 if token == 0 else self.left[id] - 1
+                        yield id, token, not self.left[id]
+
+        def step(self):
+            outputs = [output for rows in next(self.steps, []) for output in self.call(rows)]
             if lag:
                 outputs, self.in_flight = self.in_flight, outputs
             return send(outputs)
@@ -68,7 +76,8 @@ def broken(engine, requests, size=2, budget=None, cache=None):
 )
 def test_the_reference_and_the_judge_agree_with_each_example(example):
     run = CONTRACT.driver.play(ContinuousBatcher, example.case, [0])
-    rows, expected = [step.rows for step in run.steps], parse(example.expected)
+    rows = [step.rows for step in run.steps]
+    expected = list(map(parse_rows, example.expected.split("|")))
     assert rows[: len(expected)] == expected
     assert not any(rows[len(expected) :])
     assert not list(CONTRACT.judge(example.case, run))
@@ -96,7 +105,24 @@ ABORTED = [request("1", 9, abort_at=[1])]
         ("a0 | a1", ABORTED, (1,), ["abort"]),
         ("b0 a0", ONE_EACH, (2,), []),
         ("b0 | a0", ONE_EACH, (2,), ["fcfs"]),
-        ("b0 | a0", ONE_EACH, (2, None, 8), []),
+        ("b0 | a0", ONE_EACH, (2, None, 12), []),
+        ("b0 | a0", ONE_EACH, (2, None, 16), ["fcfs"]),
+        ("a0 | a1 | b0 | b1", TWO_EACH, (2, None, 12), []),
+        ("a0 | a1 | b0 | b1", TWO_EACH, (2, None, 16), ["slot-refill"]),
+        ("a0 | a1", [request("1", 1)], (1,), ["finish"]),
+        ("a0 | | a0", [request("1", 1)], (1,), ["finish"]),
+        ("a0 + a1", [request("1", 1)], (1,), ["finish"]),
+        ("a0 | a1", [request("1", 5, ends_after=0)], (1,), ["finish"]),
+        ("a0 + b0", ONE_EACH, (1,), []),
+        ("a0 + b0 | a1 | b1", TWO_EACH, (1,), ["slot-hold"]),
+        ("a0 + b0 | a1 b1", TWO_EACH, (2,), []),
+        ("a0 + b0 | a1 + b1", TWO_EACH, (2,), ["slot-refill"]),
+        ("a0 + a1 + b0 | b1", TWO_EACH, (2,), []),
+        ("a0 b0 | a1 b1 + a2", [request("1", 3), request("2", 2)], (2,), []),
+        ("a0 b0 | a1 b1 + a2 | b2", [request("1", 3), request("2", 3)], (2,), ["slot-refill"]),
+        ("a0-3 + a4", [request("12345", 1)], (1, 4), []),
+        ("a0 + a1-5", [request("123456", 1)], (1, 4), ["token-budget"]),
+        ("a1 + a0", [request("12", 1)], (1,), ["own-context"]),
         ("a0 | b0 | a1 b1", TWO_EACH, (2,), []),
         ("a0 | a1 | b0 | b1", TWO_EACH, (2,), ["slot-refill"]),
         ("a0 b0 | a1 | b1", TWO_EACH, (2,), ["slot-refill"]),
@@ -104,8 +130,9 @@ ABORTED = [request("1", 9, abort_at=[1])]
         ("a0 | a1 | b0-3", [request("1", 2), request("2222", 1)], (2, 5), ["slot-refill"]),
         ("a0 | b0 | a1 | b1", TWO_EACH, (1,), ["slot-hold"]),
         ("a0 | a0-1", [request("1", 2)], (1,), ["no-recompute"]),
-        ("a0 | a0-1", [request("1", 2)], (1, None, 8), []),
-        ("|" * (PATIENCE - 1) + "a0", [request("1", 1)], (1, None, 8), []),
+        ("a0 | a0-1", [request("1", 2)], (1, None, 8), ["no-recompute"]),
+        ("a0-3 | a0-4", [request("1234", 2)], (1, None, 12), []),
+        ("|" * (PATIENCE - 1) + "a0-3", [request("1234", 1)], (1, None, 12), []),
         ("|" * PATIENCE + "a0", [request("1", 1)], (1, None, 8), ["progress"]),
         ("a0 |" * 999, [request("12", 1)], (1, None, 8), ["progress"]),
     ],
@@ -120,11 +147,16 @@ def test_without_lag(steps, requests, limits, rules):
     [
         ("a0 | b0", ONE_EACH, 1, []),
         ("a0 | a1 | b0", ONE_EACH, 1, []),
-        ("a0 | | | b0", ONE_EACH, 1, []),
-        ("a0 | | | | b0", ONE_EACH, 1, ["slot-refill"]),
+        ("a0 | | b0", ONE_EACH, 1, []),
+        ("a0 | | | b0", ONE_EACH, 1, ["slot-refill"]),
+        ("| a0", [request("1", 1)], 1, ["slot-refill"]),
+        ("a0 | | b0", [*ABORTED, request("2", 1)], 1, []),
+        ("a0 | | | b0", [*ABORTED, request("2", 1)], 1, ["slot-refill"]),
+        ("a0 | a1 | a2", [request("1", 1)], 1, ["finish"]),
+        ("a0 | | a1", [request("1", 1)], 1, ["finish"]),
+        ("a0 + a1", ABORTED, 1, []),
         ("a0 | a1", [request("1", 5, ends_after=0)], 1, []),
-        ("a0 | | a1", [request("1", 2)], 1, []),
-        ("a0 | | | a1", [request("1", 2)], 1, ["slot-refill"]),
+        ("a0 | | a1", [request("1", 2)], 1, ["slot-refill"]),
         ("a0", ABORTED, 1, []),
         ("a0 | a1", ABORTED, 1, ["abort"]),  # It gets a token for each of the two rows.
         ("a0 | a1", [request("123", 1, abort_at=[1])], 1, []),
@@ -136,12 +168,21 @@ def test_with_lag(steps, requests, size, rules):
 # fmt: on
 
 
+def test_a_step_may_not_decode_without_end_while_a_request_waits():
+    def rules(rounds):
+        steps = "+".join(f"a{position}" for position in range(rounds + 1)) + "| b0"
+        return broken(scripted(steps), [request("1", rounds + 1), request("2", 1)])
+
+    assert (rules(MOST_ROUNDS), rules(MOST_ROUNDS + 1)) == ([], ["slot-refill"])
+
+
 def test_a_prefix_may_be_shared_only_if_it_is_the_same():
     sharing = scripted("b3 a0-3", slot=lambda id, position: position)
     assert broken(sharing, TWINS) == []
     run = run_engine(sharing, [request("1234", 1), request("1294", 1)], 2)
     assert run.violations == [
-        "own-context: b reads position 2 from slot 2, which holds position 2 of a"
+        "own-context: b reads position 2 from slot 2, which holds position 2 of a; "
+        "a wrote it in step 0"
     ]
 
 
@@ -187,8 +228,17 @@ class WarmsUp(ContinuousBatcher):
         self._model([])
 
 
-class VeryLate(ContinuousBatcher):
-    lag = 2
+def copying(pairs):
+    class Copying(ContinuousBatcher):
+        def add(self, *arguments):
+            with contextlib.suppress(Exception):
+                self._model.copy(pairs)
+
+    return Copying
+
+
+def declaring(**attributes):
+    return lambda *arguments: SimpleNamespace(add=print, step=list, **attributes)
 
 
 @pytest.mark.parametrize(
@@ -196,12 +246,25 @@ class VeryLate(ContinuousBatcher):
     [
         (lambda *arguments: None, "the adapter returned None, which has no add()"),
         (lambda: None, "the adapter raised TypeError"),
-        (VeryLate, "the adapter returned an engine whose lag is 2, not 0 or 1"),
+        (declaring(lag=2), "the adapter returned an engine whose lag is 2, not 0 or 1"),
         (WarmsUp, "add('a') called the model, which only step() may do"),
         (scripted("", send=lambda outputs: None), "step() returned None, not a list"),
         (scripted("", send=lambda outputs: [("a", 1)]), "step() returned ('a', 1), not (id, "),
         (scripted("a0", slot=lambda id, at: [][at]), "step() raised IndexError"),
         (scripted("a0", slot=lambda id, at: "x"), "step() gave the model the slots ['x'], which"),
+        (scripted("a0", slot=lambda id, at: None), "step() gave the model the slots [None], which"),
+        (
+            calling([("a", 0, [1], None, (None, 3))]),
+            "step() gave the model the state slots",
+        ),
+        (calling([("a", 0, [1], None, (None, []))]), "step() gave the model (None, []) as a row's"),
+        (calling([("a", 0, [1], None, "slot")]), "step() gave the model 'slot' as a row's state"),
+        (copying([(1, 2, 3)]), "add('a') gave the model (1, 2, 3) to copy, not a hashable source"),
+        (copying(None), "add('a') gave the model None to copy, not a list"),
+        (declaring(block_size=0), "the adapter returned an engine whose block_size is 0, not an"),
+        (declaring(block_size=16.0), "the adapter returned an engine whose block_size is 16.0"),
+        (declaring(window="8"), "the adapter returned an engine whose window is '8', not an int"),
+        (declaring(splits_prompts="no"), "the adapter returned an engine whose splits_prompts is"),
         (calling([("a", 0, [1])]), "step() gave the model ('a', 0, [1]), not (id, start, "),
         (calling([("z", 0, [1], None)]), "step() gave the model a row for 'z', which was never"),
         (calling([("a", -1, [1], None)]), "step() gave the model a row that starts at position -1"),
@@ -211,3 +274,10 @@ class VeryLate(ContinuousBatcher):
 def test_a_broken_interface_is_named(adapter, sentence):
     [violation] = run_engine(adapter, [request("1", 1)], 1).violations
     assert violation.startswith(f"no-crash: {sentence}")
+
+
+def test_slots_are_in_every_row_or_in_none():
+    engine = calling([("a", 0, [1], int), ("b", 0, [2], None)])
+    assert run_engine(engine, ONE_EACH, 2).violations == [
+        "no-crash: step() gave the model slots in some rows, and None in others"
+    ]

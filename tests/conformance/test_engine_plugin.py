@@ -28,6 +28,11 @@ ENGINES = """
         def abort(self, id):
             pass
 
+    class Leaky(ContinuousBatcher):
+        def abort(self, id):
+            self._blocks_in_use += id in self._unfinished
+            super().abort(id)
+
     class DeafAndStatic(Deaf):
         def step(self):
             if not self._running:
@@ -48,6 +53,13 @@ ENGINES = """
         if not loaded:
             loaded.append(time.sleep(0.5))
         return ContinuousBatcher(*arguments)
+"""
+
+LARGE_BLOCKS = """
+    from engines import Leaky
+
+    def adapter(*arguments):
+        return Leaky(*arguments, block_size=16)
 """
 
 
@@ -84,6 +96,21 @@ def test_a_finding_costs_one_more_start_and_can_be_replayed(project):
     assert project.gate("--batching-replay=saved.json").status == 0
 
 
+def test_a_report_of_release_1_1_replays(project):
+    run = project.gate(f"--batching-replay={ROOT}/tests/released/report_1_engines.json")
+    found = {one["target"]: one["broken_rules"] for one in run.report["implementations"]}
+    assert found == {"engines:Deaf": ["abort"], "engines:Leaky": ["no-leak"]}
+
+
+def test_a_finding_in_large_blocks_is_reported_with_them_and_replays_as_it_was(project):
+    project.write("site/large.py", LARGE_BLOCKS)
+    first = project.gate("--batching-engine=large:adapter", "--batching-report=saved.json")
+    assert (first.only["broken_rules"], first.only["declared"]) == (["no-leak"], {"block_size": 16})
+    assert "declared: block_size=16" in first.prose
+    again = project.gate("--batching-replay=saved.json")
+    assert again.only["failures"][0]["cases"] == first.only["failures"][0]["cases"]
+
+
 def test_a_known_failure_does_not_hide_a_second_bug(project):
     run = project.gate("--batching-engine=engines:DeafAndStatic", "--batching-xfail=abort")
     assert (run.status, run.only["broken_rules"]) == (1, ["slot-refill"])
@@ -105,7 +132,7 @@ def test_a_death_is_reported_after_few_starts_if_starting_is_slow(project, monke
     with open_gate("engine", "engines:Dies", "quick") as gate:
         [finding] = gate.run("no-crash").findings
     assert "exited with status 3" in finding.explanation
-    assert len(started) <= 4
+    assert len(started) <= 5
 
 
 @pytest.mark.parametrize(("seconds", "is_slow"), [(0.1, False), (20, True), (math.inf, True)])

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Gate the schedulers of vLLM and transformers: run.sh VENV [PYTEST ARGUMENTS...]
+# Gate the schedulers of vLLM, transformers and mlx-lm: run.sh VENV [PYTEST ARGUMENTS...]
 # The first run creates VENV and installs gigabytes into it.
-# Expect transformers to fail: transformers_hang.py shows why.
+# Expect transformers, mlx-lm and the broken copies of vLLM to fail.
 set -euo pipefail
 
 if [ $# -eq 0 ] || [[ $1 == -* ]]; then
@@ -19,8 +19,9 @@ install -r "$here/requirements.txt"
 install "$here/../../.."
 install --no-deps -r "$here/requirements-no-deps.txt"
 
-exec "$venv/bin/python" -m pytest --batching-only \
-  --batching-engine="$here/vllm_adapter.py:adapter" \
-  --batching-engine="$here/vllm_adapter.py:async_adapter" \
-  --batching-engine="$here/transformers_adapter.py:adapter" \
-  "$@"
+targets=(
+  vllm_adapter.py:{adapter,async_adapter}
+  {vllm_adapter,vllm_broken}.py:{blocks_of_16,sliding_window,recurrent_state,cpu_offloading}
+  {transformers,mlx}_adapter.py:adapter
+)
+exec "$venv/bin/python" -m pytest --batching-only "${targets[@]/#/--batching-engine=$here/}" "$@"

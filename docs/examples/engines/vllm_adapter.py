@@ -1,7 +1,7 @@
-"""vLLM's scheduler and KV cache manager, unmodified, on the CPU and with no weights.
+"""vLLM's scheduler and KV cache managers, unmodified, on the CPU and with no weights.
 
-The adapter takes the place of vLLM's worker. Like the worker, it knows only what the scheduler's
-output tells it, so a mistake in that output shows. It uses internals, which move between releases.
+Each adapter at the end of this file configures the scheduler as one kind of model would.
+`vllm_worker` takes the place of vLLM's worker. Both use internals, which move between releases.
 """
 
 # ruff: noqa: E402
@@ -15,22 +15,59 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # There is no work for a pool of 
 logging.getLogger("vllm").setLevel(logging.CRITICAL)  # It reports each missing GPU library.
 
 import tempfile
+from dataclasses import dataclass
 from functools import cache
 
 import torch
 from transformers import LlamaConfig
 from vllm import ModelRegistry, SamplingParams
-from vllm.config import CacheConfig, DeviceConfig, ModelConfig, SchedulerConfig, VllmConfig
+from vllm.config import (
+    CacheConfig,
+    DeviceConfig,
+    KVTransferConfig,
+    ModelConfig,
+    SchedulerConfig,
+    VllmConfig,
+)
 from vllm.utils.hashing import get_hash_fn_by_name
-from vllm.v1.core.kv_cache_utils import get_request_block_hasher, init_none_hash
-from vllm.v1.core.single_type_kv_cache_manager import FullAttentionManager
-from vllm.v1.kv_cache_interface import AttentionSpec, KVCacheConfig, KVCacheGroup
-from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.core.kv_cache_utils import (
+    get_request_block_hasher,
+    init_none_hash,
+    resolve_kv_cache_block_sizes,
+)
+from vllm.v1.core.single_type_kv_cache_manager import (
+    FullAttentionManager,
+    MambaManager,
+    SlidingWindowManager,
+)
+from vllm.v1.kv_cache_interface import (
+    AttentionSpec,
+    KVCacheConfig,
+    KVCacheGroup,
+    KVCacheTensor,
+    MambaSpec,
+)
 from vllm.v1.request import Request, RequestStatus
 from vllm.v1.structured_output import StructuredOutputManager
+from vllm_worker import Worker
 
-BLOCK_SIZE = 4  # Small, so that short prompts fill blocks and share them.
 MAX_LENGTH = 1 << 16  # vLLM cuts a request off here, so it is far beyond any case.
+HOST_BLOCKS = 24  # Few enough that the host has to evict too.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to run vLLM. It is an adapter too."""
+
+    block_size: int = 4
+    lag: int = 0
+    window: int | None = None
+    # With a Mamba layer beside the attention layer. A prefix hit may then end inside a block.
+    hybrid: bool = False
+    offload: bool = False
+
+    def __call__(self, model, max_batch_size, max_step_tokens, kv_tokens):
+        return Engine(self, model, max_batch_size, max_step_tokens or 256, kv_tokens or 2048)
 
 
 class StubModel(torch.nn.Module):
@@ -55,90 +92,74 @@ def model_config():
 
 
 @cache  # Validating a config takes longer than building a scheduler.
-def vllm_config(max_batch_size, max_step_tokens, lag):
+def vllm_config(setup, max_batch_size, max_step_tokens):
+    offloading = KVTransferConfig(
+        kv_connector="SimpleCPUOffloadConnector",
+        kv_role="kv_both",
+        kv_connector_extra_config={"num_cpu_blocks": HOST_BLOCKS},
+    )
     return VllmConfig(
         model_config=model_config(),
         device_config=DeviceConfig("cpu"),
-        cache_config=CacheConfig(block_size=BLOCK_SIZE),
+        cache_config=CacheConfig(
+            block_size=setup.block_size,
+            prefix_match_unit=setup.block_size // 2 if setup.hybrid else None,
+        ),
         scheduler_config=SchedulerConfig(
             max_num_seqs=max_batch_size,
             max_num_batched_tokens=max_step_tokens,
             max_model_len=MAX_LENGTH,
             is_encoder_decoder=False,
-            async_scheduling=bool(lag),
+            async_scheduling=bool(setup.lag),
         ),
+        kv_transfer_config=offloading if setup.offload else None,
     )
 
 
-def build_scheduler(config, kv_tokens):
+def cache_config(setup, blocks):
+    size = setup.block_size
+    attention = AttentionSpec(block_size=size, num_kv_heads=1, head_size=1, dtype=torch.float32)
+    manager = FullAttentionManager.config()
+    if setup.window:
+        manager = SlidingWindowManager.config(sliding_window=setup.window)
+    groups = [KVCacheGroup({"attention": attention}, manager, size)]
+    if setup.hybrid:
+        mamba = MambaSpec(block_size=size, shapes=((2 * size,),), dtypes=(torch.float32,))
+        manager = MambaManager.config(enable_prefix_caching=True)
+        groups.append(KVCacheGroup({"mamba": mamba}, manager, size))
+    page = attention.page_size_bytes
+    tensor = KVCacheTensor(blocks * page, ["attention"], blocks * page, page)  # Never allocated.
+    return KVCacheConfig(blocks, [tensor], groups)
+
+
+def build_scheduler(setup, config, kv_tokens):
     # One more, for the null block that vLLM never hands out.
-    blocks = config.cache_config.num_gpu_blocks = kv_tokens // BLOCK_SIZE + 1
-    spec = AttentionSpec(block_size=BLOCK_SIZE, num_kv_heads=1, head_size=1, dtype=torch.float32)
-    group = KVCacheGroup({"layer": spec}, FullAttentionManager.config(), BLOCK_SIZE)
+    blocks = config.cache_config.num_gpu_blocks = kv_tokens // setup.block_size + 1
+    caches = cache_config(setup, blocks)
+    block_size, hash_block_size = resolve_kv_cache_block_sizes(caches, config)
     return config.scheduler_config.get_scheduler_cls()(
         vllm_config=config,
-        kv_cache_config=KVCacheConfig(blocks, kv_cache_tensors=[], kv_cache_groups=[group]),
+        kv_cache_config=caches,
         structured_output_manager=StructuredOutputManager(config),
-        block_size=BLOCK_SIZE,
+        block_size=block_size,
+        hash_block_size=hash_block_size,
     )
-
-
-def slots_in(blocks):
-    return lambda position: blocks[position // BLOCK_SIZE] * BLOCK_SIZE + position % BLOCK_SIZE
-
-
-class Worker:
-    """Keeps its own copy of each request's tokens and blocks: the scheduler sends only changes."""
-
-    def __init__(self, model):
-        self.model = model
-        self.tokens = {}
-        self.blocks = {}
-
-    def execute(self, plan):
-        for id in plan.finished_req_ids | (plan.preempted_req_ids or set()):
-            self.tokens.pop(id, None)
-            self.blocks.pop(id, None)
-
-        starts = {}
-        for new in plan.scheduled_new_reqs:  # A request that is resumed comes as a new one.
-            self.tokens[new.req_id] = list(new.prefill_token_ids)
-            self.blocks[new.req_id] = list(new.block_ids[0])
-            starts[new.req_id] = new.num_computed_tokens
-        known = plan.scheduled_cached_reqs
-        for id, start, added in zip(
-            known.req_ids, known.num_computed_tokens, known.new_block_ids, strict=True
-        ):
-            self.blocks[id] += added[0] if added else []
-            starts[id] = start
-
-        rows = []
-        for id, count in plan.num_scheduled_tokens.items():
-            start = starts[id]
-            tokens = self.tokens[id][start : start + count]
-            rows.append((id, start, tokens, slots_in(self.blocks[id])))
-
-        sampled = []
-        for (id, start, tokens, _), token in zip(
-            rows, self.model(rows) if rows else [], strict=True
-        ):
-            # A chunk that stops short of the prompt's end gives no token.
-            sampled.append([token] if start + len(tokens) == len(self.tokens[id]) else [])
-            self.tokens[id] += sampled[-1]
-        return ModelRunnerOutput(req_ids=[row[0] for row in rows], sampled_token_ids=sampled)
 
 
 class Engine:
-    def __init__(self, model, max_batch_size, max_step_tokens, kv_tokens, lag):
-        config = vllm_config(max_batch_size, max_step_tokens or 256, lag)
-        self.scheduler = build_scheduler(config, kv_tokens or 2048)
-        self.worker = Worker(model)
-        self.lag = lag
+    def __init__(self, setup, model, max_batch_size, max_step_tokens, kv_tokens):
+        self.lag, self.window = setup.lag, setup.window
+        # A hybrid's states take blocks from the same pool: two for a request, and one for the
+        # copy of each kind of block. So it needs four blocks to spare where others need one.
+        self.block_size = 4 * setup.block_size if setup.hybrid else setup.block_size
+        config = vllm_config(setup, max_batch_size, max_step_tokens)
+        self.scheduler = build_scheduler(setup, config, kv_tokens)
+        self.worker = Worker(model, setup.block_size, setup.hybrid)
         self.in_flight = []
         # The prefix cache finds nothing unless each request is given a way to hash its blocks.
         hash_function = get_hash_fn_by_name(config.cache_config.prefix_caching_hash_algo)
         init_none_hash(hash_function)
-        self.hasher = get_request_block_hasher(BLOCK_SIZE, hash_function)
+        self.hasher = get_request_block_hasher(self.scheduler.hash_block_size, hash_function)
 
     def add(self, id, prompt, max_tokens):
         params = SamplingParams(max_tokens=max_tokens)
@@ -165,9 +186,9 @@ class Engine:
         ]
 
 
-def adapter(model, max_batch_size, max_step_tokens, kv_tokens):
-    return Engine(model, max_batch_size, max_step_tokens, kv_tokens, lag=0)
-
-
-def async_adapter(model, max_batch_size, max_step_tokens, kv_tokens):
-    return Engine(model, max_batch_size, max_step_tokens, kv_tokens, lag=1)
+adapter = Setup()
+async_adapter = Setup(lag=1)
+blocks_of_16 = Setup(block_size=16)
+sliding_window = Setup(window=10)
+recurrent_state = Setup(hybrid=True)
+cpu_offloading = Setup(offload=True)

@@ -210,16 +210,6 @@ class IdleStepRaises(Engine):
         return super().execute()
 
 
-@breaks("no-crash")
-class SeparateCallsForPromptsAndDecoding(Engine):
-    def call(self, rows):
-        tokens = {}
-        for decoding in (True, False):
-            if part := [row for row in rows if self.requests[row[0]].decoding == decoding]:
-                tokens.update(zip([row[0] for row in part], self.model(part), strict=True))
-        return [tokens[row[0]] for row in rows]
-
-
 @breaks("exact-output")
 class EndTokenOfAPartialChunkEnds(Engine):
     def call(self, rows):

@@ -317,7 +317,7 @@ class LateAndStatic(OneStepLate):
             super().admit()
 
 
-@breaks("slot-refill", "abort")
+@breaks("slot-refill", "abort", "finish")
 class LateWithoutSayingSo(OneStepLate):
     lag = 0
 
@@ -348,3 +348,117 @@ class LongAnswerIsPreemptedForTheQueue(Engine):
             if self.waiting and request.sent == 16 and not request.preemptions:
                 self.preempt(request)
         super().schedule()
+
+
+@breaks("slot-refill")
+class WaitsForEachResult(OneStepLate):
+    """It has no placeholders, so a request sits out the step in which its token is in flight."""
+
+    def runnable(self, request):
+        return not self.is_in_flight(request)
+
+
+@breaks("slot-refill")
+class PlansOneStepAhead(OneStepLate):
+    """Arrivals and aborts take effect only in the step after next."""
+
+    def setup(self):
+        self.aborted = []
+
+    def abort(self, id):
+        self.aborted.append(id)
+
+    def step(self):
+        results = self.execute()
+        while self.aborted:
+            super().abort(self.aborted.pop())
+        outputs = self.deliver(results)
+        self.batch = {}
+        self.schedule()
+        return outputs
+
+
+@breaks("fcfs", "slot-refill")
+class OneAtATimeUnderALimit(Engine):
+    """With a limit on the cache it serves the newest request first, and alone."""
+
+    def has_slot(self):
+        return super().has_slot() and (self.total_blocks == math.inf or not self.running)
+
+    def next_up(self):
+        return self.waiting[0 if self.total_blocks == math.inf else -1]
+
+
+@breaks("fcfs")
+class RadixShortestFirstUnderALimit(RadixScheduler):
+    """With a limited cache it admits short requests first, and reserves nothing for decoding."""
+
+    new_token_ratio = 0
+
+    def __init__(self, model, max_batch_size, max_step_tokens, kv_tokens):
+        super().__init__(model, max_batch_size, max_step_tokens, kv_tokens)
+        self.limited = kv_tokens is not None
+
+    def candidates(self):
+        if self.limited:
+            return sorted(self.queue, key=lambda req: len(req.fill_ids))
+        return super().candidates()
+
+
+@breaks("slot-refill")
+class NeverBatchesWithACache(Engine):
+    def has_slot(self):
+        return super().has_slot() and (self.total_blocks == math.inf or not self.running)
+
+
+@breaks("fcfs", "slot-refill")
+class StaticLifoWithACache(Engine):
+    def admit(self):
+        if self.total_blocks == math.inf or not self.running:
+            super().admit()
+
+    def next_up(self):
+        return self.waiting[0 if self.total_blocks == math.inf else -1]
+
+
+@breaks("no-recompute")
+class PreemptsWithRoomToSpare(Engine):
+    """With a limit on the cache, each request starts again when it gets its second block."""
+
+    def make_room(self, request, count):
+        if (
+            self.total_blocks < math.inf
+            and self.missing(request, count)
+            and not request.preemptions
+        ):
+            self.preempt(request)
+            return False
+        return super().make_room(request, count)
+
+
+@breaks("slot-refill")
+class RestsAPlace(OneStepLate):
+    """A freed place stays empty a step longer than lag needs."""
+
+    resting = 0
+
+    def finish(self, request):
+        super().finish(request)
+        self.resting += 1
+
+    def has_slot(self):
+        return len(self.running) + self.resting < self.max_batch_size
+
+    def schedule(self):
+        super().schedule()
+        self.resting = 0
+
+
+@breaks("slot-refill")
+class HalfSpeed(OneStepLate):
+    steps = 0
+
+    def schedule(self):
+        self.steps += 1
+        if self.steps % 2:
+            super().schedule()

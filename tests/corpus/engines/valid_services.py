@@ -56,22 +56,6 @@ class RadixPrefillFirst(RadixScheduler):
 
 
 @conforms
-class RadixShortestFirstUnderPressure(RadixScheduler):
-    """With a limited cache it admits short requests first, and reserves nothing for decoding."""
-
-    new_token_ratio = 0
-
-    def __init__(self, model, max_batch_size, max_step_tokens, kv_tokens):
-        super().__init__(model, max_batch_size, max_step_tokens, kv_tokens)
-        self.limited = kv_tokens is not None
-
-    def candidates(self):
-        if self.limited:
-            return sorted(self.queue, key=lambda req: len(req.fill_ids))
-        return super().candidates()
-
-
-@conforms
 class RouterWithLazyAborts(Router):
     """It reserves blocks at admission, and drops closed requests at the start of a step."""
 
@@ -88,3 +72,20 @@ class RouterWithOpaqueCache(Router):
 
     def step(self):
         yield from super().step()
+
+
+@conforms
+class RadixShortestFirstUnderPressure(RadixScheduler):
+    """When its queue outgrows the cache it admits short requests first. It reserves nothing."""
+
+    new_token_ratio = 0
+
+    def __init__(self, model, max_batch_size, max_step_tokens, kv_tokens):
+        super().__init__(model, max_batch_size, max_step_tokens, kv_tokens)
+        self.capacity = kv_tokens
+
+    def candidates(self):
+        queued = sum(len(req.fill_ids) for req in self.queue)
+        if self.capacity is not None and 2 * queued > self.capacity:
+            return sorted(self.queue, key=lambda req: len(req.fill_ids))
+        return super().candidates()

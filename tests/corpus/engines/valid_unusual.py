@@ -4,15 +4,7 @@ import math
 import random
 
 from corpus import conforms
-from corpus.engines.bases import ChunkByChunk, Engine, OneStepLate, PrefixCaching, PromptsFirst
-
-
-@conforms
-class WaitsForEachResult(OneStepLate):
-    """It has no placeholders, so a request sits out the step in which its token is in flight."""
-
-    def runnable(self, request):
-        return not self.is_in_flight(request)
+from corpus.engines.bases import ChunkByChunk, Engine, PrefixCaching, PromptsFirst
 
 
 @conforms
@@ -25,26 +17,6 @@ class CollectsBeforeItSchedules(Engine):
         self.batch = {}
         self.schedule()
         self.in_flight = self.execute()
-        return outputs
-
-
-@conforms
-class PlansOneStepAhead(OneStepLate):
-    """Arrivals and aborts take effect only in the step after next."""
-
-    def setup(self):
-        self.aborted = []
-
-    def abort(self, id):
-        self.aborted.append(id)
-
-    def step(self):
-        results = self.execute()
-        while self.aborted:
-            super().abort(self.aborted.pop())
-        outputs = self.deliver(results)
-        self.batch = {}
-        self.schedule()
         return outputs
 
 
@@ -94,17 +66,6 @@ class BacksOffAfterPreempting(Engine):
         self.pause -= 1
         if self.pause < 0 or not any(request.preemptions for request in self.waiting):
             super().admit()
-
-
-@conforms
-class OneAtATimeUnderALimit(Engine):
-    """With a limit on the cache it serves the newest request first, and alone."""
-
-    def has_slot(self):
-        return super().has_slot() and (self.total_blocks == math.inf or not self.running)
-
-    def next_up(self):
-        return self.waiting[0 if self.total_blocks == math.inf else -1]
 
 
 @conforms

@@ -6,7 +6,7 @@ from batching_conformance._contracts.engine.aiming import (
     with_follow_ups,
     with_leak_check,
 )
-from batching_conformance._contracts.engine.case import weigh
+from batching_conformance._contracts.engine.case import work
 from batching_conformance._contracts.engine.drivers.python import DRIVER
 from batching_conformance._contracts.engine.generate import (
     ANYTHING,
@@ -14,10 +14,13 @@ from batching_conformance._contracts.engine.generate import (
     PREEMPTING,
     random_workloads,
 )
+from batching_conformance._contracts.engine.hints import hint
 from batching_conformance._contracts.engine.judge import judge
+from batching_conformance._contracts.engine.limits import fitted
 from batching_conformance._contracts.engine.probe import probe
-from batching_conformance._contracts.engine.render import explain, hint
+from batching_conformance._contracts.engine.render import explain
 from batching_conformance._contracts.engine.rules import RULES
+from batching_conformance._contracts.engine.scaling import scaled
 from batching_conformance._contracts.engine.script import script
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
@@ -29,14 +32,15 @@ CONTRACT = Contract(
     rules=RULES,
     searches=[
         Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
-        Check("differential", all_of(_MIXED, drawn_by_hypothesis)),
+        Check("differential", all_of(_MIXED, scaled(drawn_by_hypothesis))),
     ],
     traffic=Check("trace", traffic.from_traffic, claim=traffic.traffic_claim),
     strategy=f"{__package__}.strategies:cases",
+    with_design=fitted,
     driver=DRIVER,
     judge=judge,
     probe=probe,
-    work=weigh,
+    work=work,
     unit="token",
     unit_cost=3,
     simplify=simplify.simplify,

@@ -1,20 +1,15 @@
 """Random workloads, each made from a recipe of features."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from batching_conformance._contracts.engine.case import (
-    BLOCK,
-    LAST_TOKEN,
-    Request,
-    Workload,
-    smallest_cache,
-)
-from batching_conformance._contracts.engine.model import Language
+from batching_conformance._contracts.engine.case import LAST_TOKEN, Request, Workload
+from batching_conformance._contracts.engine.design import BLOCK
+from batching_conformance._contracts.engine.language import Language
+from batching_conformance._contracts.engine.limits import smallest_cache
+from batching_conformance._contracts.engine.scaling import Generator, scaled
 from batching_conformance._core.sampling import Choices, Sampler
 from batching_conformance._text import plain_ids
-
-Generator = Callable[[Sampler], Iterator[Workload]]
 
 # A recipe names its features, as "tight+shared" does. One that ends in "?" is there half the time.
 FEATURES = {
@@ -48,7 +43,7 @@ def random_workloads(*recipes: str, count: int) -> Generator:
         for turn, choices in enumerate(sampler.choices(total, " ".join(recipes))):
             yield _workload(choices, _features(recipes[turn % len(recipes)], choices))
 
-    return generate
+    return scaled(generate)
 
 
 def _features(recipe: str, choices: Choices) -> set[str]:
@@ -102,7 +97,7 @@ def _request(
 
 
 def _tokens(choices: Choices, length: int) -> tuple[int, ...]:
-    return tuple(1 + choices.below(LAST_TOKEN) for _ in range(length))
+    return tuple([1 + choices.below(LAST_TOKEN) for _ in range(length)])
 
 
 def _related(choices: Choices, request: Request) -> tuple[int, ...]:

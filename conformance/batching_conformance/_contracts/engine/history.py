@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from batching_conformance._contracts.engine.case import Request, Run
-from batching_conformance._contracts.engine.model import Language
+from batching_conformance._contracts.engine.language import Language
 from batching_conformance._core.abort import Abort
 
 Kind = Literal[
     "fatal",
     "failed call",
-    "second model call",
     "too many requests",
     "two rows",
     "too many tokens",
@@ -19,6 +18,7 @@ Kind = Literal[
     "wrong context",
     "wrong output",
     "after abort",
+    "after the end",
     "cache leak",
     "place leak",
     "plain stall",
@@ -54,6 +54,8 @@ class Mismatch:
     sentence: str
     id: str = ""
     abort: Abort | None = None
+    # For a wrong context, the lines that say what happened to the slot.
+    history: tuple[str, ...] = ()
 
     @property
     def ends_case(self) -> bool:
@@ -66,13 +68,18 @@ class Life:
 
     request: Request
     answer: list[int]
+    # Once this many positions are computed, the model has given the last token of the answer.
+    positions: int
     # The first step that comes after its abort.
     aborted_at: float
     first_row_at: float = NEVER
     last_row_at: float = NEVER
     # When the model gave its last token. With lag, the client hears of it a step later.
     completed_at: float = NEVER
+    # When its client got a token that was marked finished.
     finished_at: float = NEVER
+    # When it first had a row after its last token, other than the one that lag allows.
+    overran_at: float = NEVER
 
     @property
     def over_at(self) -> float:
@@ -83,24 +90,28 @@ class Life:
 def lives_in(run: Run) -> dict[str, Life]:
     """By ID, in order of arrival."""
     language = Language(run.requests)
-    lives = {
-        request.id: Life(request, language.answer(request), min(request.abort_at, default=NEVER))
-        for request in run.requests
-    }
-    for now, step in enumerate(run.steps):
-        for id, _, end in step.rows:
-            life = lives[id]
-            life.last_row_at = now
-            if now < life.first_row_at:
-                life.first_row_at = now
-            if now < life.completed_at and end >= len(life.request.prompt) + len(life.answer) - 1:
-                life.completed_at = now
-        for id, _, finished in step.outputs:
+    lives = {}
+    for request in run.requests:
+        answer = language.answer(request)
+        positions = len(request.prompt) + len(answer) - 1
+        lives[request.id] = Life(request, answer, positions, min(request.abort_at, default=NEVER))
+    # With lag, the next step is launched before a request is known to be done.
+    rows_to_spare = dict.fromkeys(lives, run.design.lag)
+    for now, (calls, outputs, _, _) in enumerate(run.steps):
+        for call in calls:
+            for id, _, end in call:
+                life = lives[id]
+                life.last_row_at = now
+                if now < life.first_row_at:
+                    life.first_row_at = now
+                if now < life.completed_at:
+                    if end >= life.positions:
+                        life.completed_at = now
+                elif rows_to_spare[id] and now <= life.completed_at + 1:
+                    rows_to_spare[id] -= 1
+                else:
+                    life.overran_at = min(life.overran_at, now)
+        for id, _, finished in outputs:
             if finished and id in lives:
                 lives[id].finished_at = min(lives[id].finished_at, now)
     return lives
-
-
-def under_way(lives: list[Life], step: int) -> list[Life]:
-    """Those that have started and still need to run."""
-    return [life for life in lives if life.first_row_at <= step < life.over_at]

@@ -1,112 +1,162 @@
-"""The model that the kit plays. It has no weights: a digest of the context stands for the KV."""
+"""The model that an engine is given to call."""
 
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable
+from operator import index
 from typing import Any
 
-from batching_conformance._contracts.engine.case import END_TOKEN, LAST_TOKEN, Request, Row
+from batching_conformance._contracts.engine.case import LAST_TOKEN, Misread, Request, Row
+from batching_conformance._contracts.engine.design import BrokenInterface
+from batching_conformance._contracts.engine.language import Context, Language
+from batching_conformance._contracts.engine.memory import Memory
 from batching_conformance._text import describe
 
-_MULTIPLIER, _MODULUS = 0x1E3779B97F4A7C15, 2**61 - 1
-
-
-class BrokenInterface(Exception):
-    """The engine handed over something that the contract has no meaning for."""
-
-
-class Context:
-    """A request's prompt and output so far, and the digest of the context at each position."""
-
-    def __init__(self, prompt: Iterable[int]) -> None:
-        self.tokens: list[int] = []
-        self.digests: list[int] = []
-        self.extend(prompt)
-
-    def extend(self, tokens: Iterable[int]) -> None:
-        digest = self.digests[-1] if self.digests else 0
-        for token in tokens:
-            digest = (digest + token + 1) * _MULTIPLIER % _MODULUS
-            self.tokens.append(token)
-            self.digests.append(digest)
-
-
-class Language:
-    """Which token follows which context. Token 0 follows only where a request asks for an end."""
-
-    def __init__(self, requests: Iterable[Request] = ()) -> None:
-        # The contexts that end are found by running on as if none did.
-        self._endings: set[int] = set()
-        self._endings = {
-            self._continued(request.prompt, request.ends_after).digests[-1]
-            for request in requests
-            if request.ends_after is not None
-        }
-
-    def next_token(self, digest: int) -> int:
-        return END_TOKEN if digest in self._endings else 1 + digest % LAST_TOKEN
-
-    def answer(self, request: Request) -> list[int]:
-        """All the tokens that its client is to get."""
-        tokens = self._continued(request.prompt, request.max_tokens).tokens[len(request.prompt) :]
-        return tokens[: tokens.index(END_TOKEN) + 1] if END_TOKEN in tokens else tokens
-
-    def _continued(self, prompt: Sequence[int], length: int) -> Context:
-        context = Context(prompt)
-        for _ in range(length):
-            context.extend([self.next_token(context.digests[-1])])
-        return context
+# The slot from which a row reads its recurrent state, and the one to which it writes the next.
+State = tuple[Hashable, Hashable]
 
 
 class Model:
-    """What an engine is given to call. It keeps the KV cache, and notes what it is asked.
+    """Computes rows as a forward pass would, and notes what it is asked and what is wrong with it.
 
-    The driver calls `begin_step` before each step, and reads the notes after it.
+    The engine calls it and its `copy`. The rest is for the driver, which reads the notes after
+    each step and then calls `next_step`. A wrong context is only noted, so the run goes on.
     """
 
     def __init__(self, language: Language) -> None:
         self._language = language
         self._contexts: dict[str, Context] = {}
-        # From a slot to the digest that was last written there.
-        self.cache: dict[int, int] = {}
-        self.has_slots = True
-        # Every context that has been computed. With no slots, that is all that can be checked.
+        self._step = 0
+        # Every context that was computed without slots. No more than that can be checked there.
         self._computed: set[int] = set()
+        self.memory = Memory()
+        self.window: int | None = None
+        # The first row decides this for all.
+        self.has_slots: bool | None = None
+        self.has_state = False
+        self.misreads: dict[str, tuple[int, Misread]] = {}
+        # How the engine broke the interface. It is kept, since an engine may swallow our errors.
         self.complaint = ""
-        self.begin_step()
+        self.was_called = False
+        self.calls: list[list[Row]] = []
+        self.copies: dict[tuple[int, str], int] = {}
 
     def expect(self, request: Request) -> None:
         self._contexts[request.id] = Context(request.prompt)
 
-    def begin_step(self) -> None:
-        self.rows: list[Row] = []
-        self.calls = 0
-        self.misread = ""
+    def next_step(self) -> None:
+        self._step += 1
+        self.was_called, self.calls, self.copies = False, [], {}
 
     def __call__(self, rows: Iterable[Any]) -> list[int]:
-        self.calls += 1
-        replies, reads = [], []
+        """The next token of each row."""
+        self.was_called = True
+        call: list[Row] = []
+        replies, reads, states = [], [], []
         for row in rows:
-            id, start, tokens, slots = self._unpack(row)
+            id, start, tokens, slots, state = self._unpack(row)
             context, end = self._contexts[id], start + len(tokens)
             if tokens:
-                self.rows.append((id, start, end))
+                if not call:
+                    self.calls.append(call)
+                call.append((id, start, end))
             if not tokens or context.tokens[start:end] != tokens:
-                self.misread = self.misread or _wrong_token(id, start, tokens, context)
+                if tokens:
+                    self._note(id, _wrong_token(id, start, tokens, context))
                 replies.append(LAST_TOKEN)  # There is no right reply.
                 continue
-            replies.append(self._language.next_token(context.digests[end - 1]))
+            reply = self._language.next_token(context.digests[end - 1])
+            replies.append(reply)
             if end == len(context.tokens):
-                context.extend(replies[-1:])
-            reads.append((id, start, self._write(context.digests[start:end], start, slots)))
-        # All rows write before any reads, as in a real forward pass.
+                context.append(reply)
+            reads.append((id, start, self._write(id, start, end, slots)))
+            if state is not None:
+                states.append((id, start, end, state))
+        if states:
+            self._advance_states(states)
+        # All rows write their KV before any reads, as in a real forward pass.
         for id, start, where in reads:
-            self.misread = self.misread or self._read(id, start, where)
+            self._read(id, start, where)
         return replies
 
-    def _unpack(self, row: Any) -> tuple[str, int, list[int], Any]:
+    def copy(self, pairs: Iterable[Any]) -> None:
+        """Copy slots. Each pair is a source and a target, and all are copied at the same time."""
+        if not isinstance(pairs, Iterable):
+            raise self._refuse(f"{describe(pairs)} to copy, not a list")
+        sources = {}
+        for pair in pairs:
+            source, target = self._two_slots(pair, "to copy")
+            sources[target] = source
+            direction = _DIRECTIONS[isinstance(source, int), isinstance(target, int)]
+            kind = len(self.calls), direction
+            self.copies[kind] = self.copies.get(kind, 0) + 1
+        if sources:
+            self.memory.copy(self._step, sources)
+
+    def _write(self, id: str, start: int, end: int, slots: Any) -> list[int]:
+        """Store a row's KV, and return the slot of each position that it attends to."""
+        if self.has_slots is None:
+            self.has_slots = slots is not None
+        if self.has_slots == (slots is None):
+            raise self._refuse("slots in some rows, and None in others")
+        digests = self._contexts[id].digests[start:end]
+        if slots is None:
+            self._computed.update(digests)
+            return []
+        first = self._first_attended(start)
+        given = list(map(slots, range(first, end)))
         try:
-            id, start, tokens, slots = row
-            start, tokens = operator.index(start), list(map(operator.index, tokens))
+            where = list(map(index, given))
+        except TypeError:
+            raise self._refuse(f"the slots {describe(given)}, which are not all ints") from None
+        self.memory.write(self._step, id, start, where[start - first :], digests)
+        return where
+
+    def _first_attended(self, start: int) -> int:
+        return 0 if self.window is None else max(start - self.window + 1, 0)
+
+    def _read(self, id: str, start: int, where: list[int]) -> None:
+        digests = self._contexts[id].digests
+        if not where:
+            if start and digests[start - 1] not in self._computed:
+                self._note(
+                    id, f"{id} runs from position {start}, but what comes before was never computed"
+                )
+            return
+        first = self._first_attended(start)
+        found = list(map(self.memory.device.get, where))
+        if found != digests[first : first + len(found)]:
+            wrong = next(n for n, digest in enumerate(found) if digest != digests[first + n])
+            self._note_slot(id, f"position {first + wrong}", where[wrong])
+
+    def _advance_states(self, states: list[tuple[str, int, int, State]]) -> None:
+        """All are read before any is written, so a row may take over another's slot."""
+        self.has_state = True
+        for id, start, _, (source, _) in states:
+            if start == 0:
+                if source is not None:
+                    self._note_slot(id, "a state for position 0, which needs none,", source)
+            elif source is None:
+                self._note(id, f"{id} runs from position {start} with no state")
+            elif not self.memory.holds_state(source, self._contexts[id].digests[start - 1]):
+                self._note_slot(id, f"the state after position {start - 1}", source)
+        for id, _, end, (_, target) in states:
+            digest = self._contexts[id].digests[end - 1]
+            self.memory.write_state(self._step, id, end - 1, target, digest)
+
+    def _note(self, id: str, sentence: str, history: tuple[str, ...] = ()) -> None:
+        self.misreads.setdefault(id, (self._step, Misread(id, sentence, history)))
+
+    def _note_slot(self, id: str, wanted: str, slot: Hashable) -> None:
+        if id in self.misreads:
+            return  # Searching the log again in each step would take long.
+        reading = f"{id} reads {wanted} from slot {describe(slot)}"
+        history = (*self.memory.history(slot), f"step {self._step}: {reading}")
+        self._note(id, f"{reading}, which {self.memory.contents(slot)}", history)
+
+    def _unpack(self, row: Any) -> tuple[str, int, list[int], Any, State | None]:
+        try:
+            id, start, tokens, slots, *more = row
+            [state] = more or [None]
+            start, tokens = index(start), list(map(index, tokens))
             is_known = id in self._contexts
         except (TypeError, ValueError):
             raise self._refuse(f"{describe(row)}, not (id, start, tokens, slots)") from None
@@ -116,52 +166,48 @@ class Model:
             raise self._refuse(f"a row that starts at position {start}")
         if slots is not None and not callable(slots):
             raise self._refuse(f"slots of {describe(slots)}, not a function or None")
-        return str(id), start, tokens, slots
+        if state is not None:
+            state = self._two_slots(state, "as a row's state")
+            if any(isinstance(slot, int) for slot in state):
+                raise self._refuse(f"the state slots {describe(state)}, but an int is a KV slot")
+        return str(id), start, tokens, slots, state
 
-    def _write(self, digests: list[int], start: int, slots: Any) -> list[int]:
-        """Store a row's digests, and return the slot of each position up to its end."""
-        self._computed.update(digests)
-        where = [None] if slots is None else list(map(slots, range(start + len(digests))))
-        if not any(slot is not None for slot in where):
-            self.has_slots = False
-            return []
+    def _two_slots(self, pair: Any, purpose: str) -> tuple[Hashable, Hashable]:
         try:
-            numbers = list(map(operator.index, where))  # type: ignore[arg-type]
-        except TypeError:
-            raise self._refuse(f"the slots {describe(where)}, which are not all ints") from None
-        self.cache.update(zip(numbers[start:], digests, strict=True))
-        return numbers
-
-    def _read(self, id: str, start: int, where: list[int]) -> str:
-        digests = self._contexts[id].digests
-        if not self.has_slots:
-            if start and digests[start - 1] not in self._computed:
-                return f"{id} runs from position {start}, but what comes before was never computed"
-            return ""
-        found = list(map(self.cache.get, where))
-        if found == digests[: len(found)]:
-            return ""
-        position = next(n for n, digest in enumerate(found) if digest != digests[n])
-        held = self._describe(found[position])
-        return f"{id} reads position {position} from slot {where[position]}, which {held}"
-
-    def _describe(self, digest: int | None) -> str:
-        for id, context in self._contexts.items():
-            if digest is not None and digest in context.digests:
-                return f"holds position {context.digests.index(digest)} of {id}"
-        return "was never written"
+            source, target = pair
+            hash((source, target))
+            return _as_slot(source), _as_slot(target)
+        except (TypeError, ValueError):
+            what = f"{describe(pair)} {purpose}, not a hashable source and target"
+            raise self._refuse(what) from None
 
     def _refuse(self, what: str) -> BrokenInterface:
-        # Kept as well as raised, since an engine may swallow its model's errors.
         self.complaint = self.complaint or f"gave the model {what}"
         return BrokenInterface(self.complaint)
 
 
+# By whether the source and the target are on the device.
+_DIRECTIONS = {
+    (False, True): "load",
+    (True, False): "store",
+    (True, True): "copy",
+    (False, False): "copy",
+}
+
+
+def _as_slot(value: Any) -> Any:
+    """An integer of NumPy or PyTorch names the same slot as the plain int does."""
+    return index(value) if hasattr(value, "__index__") else value
+
+
 def _wrong_token(id: str, start: int, tokens: list[int], context: Context) -> str:
-    for position, token in enumerate(tokens, start):
-        has = f"{id}'s row has token {describe(token)} at position {describe(position)}"
-        if position >= len(context.tokens):
-            return f"{has}, but its tokens end at position {len(context.tokens) - 1}"
-        if token != context.tokens[position]:
-            return f"{has}, where its own is {context.tokens[position]}"
-    return ""
+    own = context.tokens
+    position, token = next(
+        (position, token)
+        for position, token in enumerate(tokens, start)
+        if position >= len(own) or token != own[position]
+    )
+    has = f"{id}'s row has token {describe(token)} at position {describe(position)}"
+    if position >= len(own):
+        return f"{has}, but its tokens end at position {len(own) - 1}"
+    return f"{has}, where its own is {own[position]}"

@@ -4,39 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from batching_conformance._contracts.engine.case import Output, Request, Row, Run, Workload
-from batching_conformance._contracts.engine.history import NEVER, lives_in
+from batching_conformance._contracts.engine.case import Output, Request, Row, Run, Step, Workload
+from batching_conformance._contracts.engine.history import Mismatch
 from batching_conformance._contracts.engine.judge import Found
 from batching_conformance._core.abort import Abort
-from batching_conformance._core.contract import Trial
-from batching_conformance._text import bracket, describe, fold, one_line
+from batching_conformance._text import bracket, count, describe, fold, keywords, one_line
 from batching_reference._table import table
 
 _CELL_WIDTH = 22
 _HEADER = ("step", "calls before it", "positions computed", "clients get (* last)")
 # Enough of a stall to show whether the engine is idle or goes round in circles.
 _STALLED_STEPS = 4
-_ADAPTER_HINT = (
-    "hint: adapter(model, max_batch_size, max_step_tokens, kv_tokens) must return an engine with "
-    "add() and step(); the last two arguments may be None"
-)
 
 
 def explain(found: Found) -> tuple[str, list[str]]:
     mismatch = found.mismatch
-    return mismatch.sentence, timeline(found.case, found.observed, mismatch.step, mismatch.id)
+    lines = timeline(found.case, found.observed, mismatch.step, mismatch.id)
+    return mismatch.sentence, [*lines, *slot_history(mismatch)]
 
 
-def hint(found: Found, trial: Trial[Workload]) -> str:
-    run = found.observed
-    if not isinstance(run, Run) or run.lag:
-        return ""
-    if not run.requests:
-        return _ADAPTER_HINT
-    finished = [life for life in lives_in(run).values() if life.finished_at != NEVER]
-    if finished and all(life.finished_at == life.completed_at + 1 for life in finished):
-        return "hint: its results come one step late; if that is by design, set engine.lag = 1"
-    return ""
+def slot_history(mismatch: Mismatch) -> list[str]:
+    if len(mismatch.history) < 2:
+        return []  # Nothing happened to it but the read.
+    return ["What happened to the slot:", *(f"  {line}" for line in mismatch.history)]
 
 
 def timeline(
@@ -50,7 +40,9 @@ def timeline(
         return list(filter(None, [limits, where]))
     if not run.requests:
         return [limits]
-    lines = [limits + (", lag=1" if run.lag else "")]
+    lines = [limits]
+    if declared := run.design.declared:
+        lines.append(f"The engine has {keywords(declared)}.")
     end = len(run.steps) if last is None else last + 1
     is_stalled = run.stalled_at is not None and (last is None or last >= run.stalled_at)
     if is_stalled:
@@ -85,19 +77,27 @@ def _step_rows(run: Run, end: int, focus: str) -> Iterator[tuple[str, ...]]:
         calls[request.add_at].append((request.id, f"add {request.id}"))
         for step in request.abort_at:
             calls[step].append((request.id, f"abort {request.id}"))
-    cells = [
-        (
-            _cell(calls[now], focus),
-            _cell([(row[0], _row(row)) for row in step.rows], focus) or "nothing",
-            _cell([(output[0], _output(output)) for output in step.outputs], focus),
-        )
-        for now, step in enumerate(run.steps[:end])
-    ]
+    lines_of_steps = (_lines(step, calls[now], focus) for now, step in enumerate(run.steps[:end]))
     first = 0
-    for same, group in groupby(cells):
-        after = first + len(list(group))
-        yield (str(first) if after == first + 1 else f"{first}-{after - 1}", *same)
+    for lines, alike in groupby(lines_of_steps):
+        after = first + len(list(alike))
+        yield (str(first) if after == first + 1 else f"{first}-{after - 1}", *lines[0])
+        yield from (("", *line) for line in lines[1:])
         first = after
+
+
+def _lines(step: Step, calls: list[tuple[str, str]], focus: str) -> list[tuple[str, str, str]]:
+    """The cells of a step. Each call of the model has a line, and so has each kind of copy."""
+    computed = []
+    for number in range(len(step.calls) + 1):
+        for (calls_before, direction), slots in step.copies.items():
+            if calls_before == number:
+                computed.append(f"({direction} {count(slots, 'slot')})")
+        if number < len(step.calls):
+            computed.append(_cell([(row[0], _row(row)) for row in step.calls[number]], focus))
+    outputs = _cell([(output[0], _output(output)) for output in step.outputs], focus)
+    first, *others = computed or ["nothing"]
+    return [(_cell(calls, focus), first, outputs), *(("", cell, "") for cell in others)]
 
 
 def _row(row: Row) -> str:

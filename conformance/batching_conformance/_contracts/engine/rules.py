@@ -7,13 +7,19 @@ abort or a tight cache is no rule's own situation: whatever goes wrong after it 
 from collections.abc import Sequence
 from typing import Any
 
-from batching_conformance._contracts.engine import sweeps
+from batching_conformance._contracts.engine import extensions, sweeps
 from batching_conformance._contracts.engine.aiming import (
+    and_with_ample_cache,
     with_aborts,
     with_follow_ups,
     with_leak_check,
 )
 from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
+from batching_conformance._contracts.engine.extensions import (
+    if_extended,
+    with_aborts_at_copies,
+    with_returns,
+)
 from batching_conformance._contracts.engine.generate import (
     ANYTHING,
     BUSY,
@@ -22,6 +28,7 @@ from batching_conformance._contracts.engine.generate import (
     random_workloads,
 )
 from batching_conformance._contracts.engine.history import Kind, Mismatch
+from batching_conformance._contracts.engine.scaling import past_the_window, scaled
 from batching_conformance._core.rules import Aspect, Example, Part, Rule, all_of
 
 
@@ -50,6 +57,18 @@ PLACE_LEAK = wrong("a place in the batch that is lost", "place leak")
 STALL = wrong("a stall that no leak could cause", "plain stall")
 STALL_AFTER_AN_END = wrong("a stall after an end", "stall after an end", builds_on=[PLACE_LEAK])
 
+# For engines that copy: prompts that come again after they were evicted, and pre-emptions.
+_RETURNING = with_returns(scaled(extensions.worth_offloading))
+_COPYING = all_of(
+    with_returns(random_workloads("tight+shared?+budget?", count=6)),
+    sweeps.eventful,
+    random_workloads(PREEMPTING, "tight+shared+budget?", count=12),
+)
+_ABORTS_AT_COPIES = if_extended(
+    all_of(with_aborts_at_copies(_RETURNING, each=24), with_aborts_at_copies(_COPYING, each=6))
+)
+_PREFIX_HITS = scaled(extensions.prefix_hits)
+
 # Who is served when is not judged in a run that stalls.
 _STALLS = ["no-leak", "progress"]
 
@@ -57,11 +76,8 @@ _STALLS = ["no-leak", "progress"]
 RULES = [
     Rule(
         "no-crash",
-        sentence="No call raises or hangs, and the model is called at most once in a step.",
-        parts=[
-            wrong("a call that raises", "failed call"),
-            wrong("a second model call in a step", "second model call"),
-        ],
+        sentence="No call raises or hangs, or hands over something of the wrong form.",
+        parts=[wrong("a call that raises", "failed call")],
         examples=[
             example([request("1", 1)], "a0"),
             example([request("12", 2, 1)], "| a0-1 | a2"),
@@ -79,7 +95,8 @@ RULES = [
     ),
     Rule(
         "capacity",
-        sentence="A step has rows for at most max_batch_size requests, and one row for each.",
+        sentence="A call of the model has rows for at most max_batch_size requests, and one row "
+        "for each.",
         parts=[OVERFULL, wrong("two rows for one request", "two rows")],
         examples=[
             example([request("1", 1), request("2", 1)], "a0 | b0", size=1),
@@ -92,7 +109,7 @@ RULES = [
     ),
     Rule(
         "token-budget",
-        sentence="The rows of a step have at most max_step_tokens tokens in all.",
+        sentence="The rows of a call have at most max_step_tokens tokens in all.",
         parts=[wrong("a step with too many tokens", "too many tokens")],
         examples=[
             example([request("11111", 1)], "a0-3 | a4", max_step_tokens=4),
@@ -119,7 +136,7 @@ RULES = [
     ),
     Rule(
         "own-context",
-        sentence="A row has its request's own tokens, and the KV slots that it reads hold that "
+        sentence="A row has its request's own tokens, and the slots that it reads hold that "
         "request's context.",
         parts=[wrong("what a row computes from", "wrong context")],
         examples=[
@@ -138,6 +155,11 @@ RULES = [
             random_workloads("many+tight+shared+budget?+ends?+aborts", BUSY, count=12),
             sweeps.thrashing,
             sweeps.long_requests,
+            if_extended(with_follow_ups(_PREFIX_HITS)),
+            _ABORTS_AT_COPIES,
+            extensions.sliding_windows,
+            with_follow_ups(past_the_window(all_of(
+                _PREFIX_HITS, random_workloads("shared+tight+budget", PREEMPTING, count=24)))),
         ),
     ),
     Rule(
@@ -172,6 +194,17 @@ RULES = [
             with_aborts(random_workloads(UNLIMITED, PREEMPTING, count=10), each=4),
         ),
     ),
+    Rule(
+        "finish",
+        sentence="Once the model has given its last token, a request has no more rows.",
+        parts=[wrong("a row after the last token", "after the end")],
+        examples=[
+            example([request("1", 1)], "a0"),
+            example([request("1", 4, ends_after=1)], "a0 | a1"),
+            example([request("1", 4, ends_after=0), request("2", 4)], "a0 b0 | b1 | b2 | b3"),
+        ],
+        generate=random_workloads("ends+queue+budget?", PREEMPTING, count=6),
+    ),
     # It comes before progress, since a leak soon ends in a stall and is the better explanation.
     Rule(
         "no-leak",
@@ -196,6 +229,9 @@ RULES = [
                             [2], [1], [3]),
             with_leak_check(random_workloads("many+tight+budget?+shared?+ends+aborts?", count=6)),
             sweeps.long_lives,
+            if_extended(with_leak_check(with_aborts_at_copies(_RETURNING, each=12), [3])),
+            if_extended(with_leak_check(with_aborts_at_copies(_COPYING, each=2), [3], [1])),
+            with_leak_check(past_the_window(with_aborts(sweeps.eventful, each=4)), [1, 3]),
         ),
     ),
     Rule(
@@ -220,6 +256,7 @@ RULES = [
             with_aborts(random_workloads(PREEMPTING, count=6), each=4),
             with_aborts(random_workloads(PREEMPTING, count=18), only="pre-empted"),
             sweeps.long_queues,
+            past_the_window(sweeps.largest_requests),
         ),
     ),
     Rule(
@@ -232,11 +269,12 @@ RULES = [
                     "a0-2 | a3 | b0-1 | c0 | c1 | c2", size=1),
             example([request("1", 2), request("22222", 1), request("3", 1)],
                     "a0 b0-2 | a1 b3-4 c0", size=3, max_step_tokens=4),
+            example([request("1", 1), request("2", 1)], "a0 | b0", size=1, kv_tokens=16),
         ],
-        generate=all_of(
+        generate=and_with_ample_cache(all_of(
             random_workloads(UNLIMITED, "queue+shared+budget?", count=24),
             random_workloads("many+queue+aborts+odd-ids?", count=8),
-        ),
+        )),
     ),
     Rule(
         "slot-refill",
@@ -253,12 +291,15 @@ RULES = [
             example([request("1", 5), request("2", 1), request("3", 1)],
                     "a0 b0 | a1 c0 | a2 | a3 | a4"),
             example([request("1", 5), request("2", 1, 1)], "a0 | a1 b0 | a2 | a3 | a4"),
+            example([request("1", 3), request("2", 1), request("3", 1)],
+                    "a0 b0 | a1 c0 | a2", kv_tokens=24),
         ],
-        generate=all_of(
+        generate=and_with_ample_cache(all_of(
+            sweeps.long_answers,
             random_workloads(UNLIMITED, "budget?+ends?", count=20),
             with_aborts(random_workloads(UNLIMITED, count=5), each=4),
             sweeps.wide_batches,
-        ),
+        )),
     ),
     Rule(
         "slot-hold",
@@ -270,7 +311,7 @@ RULES = [
             example([request("1", 9), request("2", 1, 1)],
                     "a0 | a1 | a2 | a3 | a4 | a5 | a6 | a7 | a8 | b0", size=1),
         ],
-        generate=random_workloads("growing+budget?", UNLIMITED, count=16),
+        generate=and_with_ample_cache(random_workloads("growing+budget?", UNLIMITED, count=16)),
     ),
     Rule(
         "no-recompute",
@@ -281,10 +322,10 @@ RULES = [
             example([request("111111", 2)], "a0-3 | a4-5 | a6", max_step_tokens=4),
             example([request("1", 3), request("2", 3, 0, 1)], "a0 b0 | a1 | a2"),
         ],
-        generate=all_of(
+        generate=and_with_ample_cache(all_of(
             random_workloads("budget+shared?", UNLIMITED, count=12),
             with_aborts(random_workloads(UNLIMITED, count=4), each=4),
-        ),
+        )),
     ),
 ]
 # fmt: on

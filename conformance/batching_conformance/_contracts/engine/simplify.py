@@ -5,19 +5,18 @@ from itertools import pairwise
 from typing import Any
 
 from batching_conformance._contracts.engine.case import (
-    BLOCK,
     LAST_TOKEN,
     Request,
     Run,
     Workload,
-    objection,
-    smallest_cache,
-    weigh,
     with_plain_ids,
+    work,
 )
+from batching_conformance._contracts.engine.design import BLOCK, PLAIN, Design
 from batching_conformance._contracts.engine.history import NEVER, lives_in
 from batching_conformance._contracts.engine.judge import Found
-from batching_conformance._contracts.engine.model import Language
+from batching_conformance._contracts.engine.language import Language
+from batching_conformance._contracts.engine.limits import fitted, smallest_cache, why_malformed
 from batching_conformance._contracts.engine.rules import rule_shown_by
 from batching_conformance._core.moves import deletions, reductions, replaced
 
@@ -33,7 +32,7 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
         workload.kv_tokens is not None,
         workload.max_step_tokens is not None,
         sum(request.ends_after is not None for request in requests),
-        weigh(workload),
+        work(workload),
         sum(request.add_at + sum(request.abort_at) for request in requests),
         sum(request.max_tokens + (request.ends_after or 0) for request in requests),
         workload.kv_tokens or 0,
@@ -46,12 +45,14 @@ def complexity(workload: Workload) -> tuple[Any, ...]:
 
 
 def simplify(found: Found) -> Iterator[Workload]:
-    for workload in _candidates(found):
-        if objection(workload) is None:
-            yield workload
+    """The boldest moves first. The core takes the first that still fails, and starts again."""
+    design = found.observed.design if isinstance(found.observed, Run) else PLAIN
+    for workload in _candidates(found, design):
+        if why_malformed(workload) is None:
+            yield fitted(workload, design)
 
 
-def _candidates(found: Found) -> Iterator[Workload]:
+def _candidates(found: Found, design: Design) -> Iterator[Workload]:
     workload = found.case
     if isinstance(found.observed, Run):
         # The check of an earlier rule may have met the failure before these had their turn.
@@ -63,20 +64,22 @@ def _candidates(found: Found) -> Iterator[Workload]:
     yield _each(workload, lambda request: request._replace(abort_at=()))
     yield _each(workload, lambda request: request._replace(ends_after=None))
     for fewer in deletions(workload.requests):
-        yield from _with(workload, fewer)
+        yield from _with(workload, design, fewer)
     yield from _sooner(workload)
-    yield from _with(workload, map(_without_unused_tokens, workload.requests))
-    for most in (1, BLOCK, 2 * BLOCK):
-        yield from _with(workload, (r._replace(prompt=r.prompt[:most]) for r in workload.requests))
-        yield from _with(workload, (_shorter_answer(r, most) for r in workload.requests))
+    yield from _with(workload, design, map(_without_unused_tokens, workload.requests))
+    for most in (1, design.block, 2 * design.block):
+        yield from _with(
+            workload, design, (r._replace(prompt=r.prompt[:most]) for r in workload.requests)
+        )
+        yield from _with(workload, design, (_shorter_answer(r, most) for r in workload.requests))
     if len(workload.requests) <= _MOST_TO_POLISH:
         for index, request in enumerate(workload.requests):
-            for simpler in _simpler_requests(request):
-                yield from _with_request(workload, index, simpler)
-    yield from _lower_limits(workload)
+            for simpler in _simpler_requests(request, design.block):
+                yield from _with_request(workload, design, index, simpler)
+    yield from _lower_limits(workload, design.block)
     yield from _further_on(workload)
     yield workload._replace(requests=with_plain_ids(workload.requests))
-    yield from _plainer_tokens(workload)
+    yield from _plainer_tokens(workload, design)
 
 
 def _from_the_run(workload: Workload, run: Run, step: int) -> Iterator[Workload]:
@@ -97,7 +100,7 @@ def _from_the_run(workload: Workload, run: Run, step: int) -> Iterator[Workload]
         yield workload._replace(requests=tuple(started), leak_check=True)
 
 
-def _with(workload: Workload, requests: Iterable[Request]) -> Iterator[Workload]:
+def _with(workload: Workload, design: Design, requests: Iterable[Request]) -> Iterator[Workload]:
     """With other requests; and also with limits that are as tight for those as they were."""
     changed = workload._replace(requests=tuple(requests))
     yield changed
@@ -105,8 +108,8 @@ def _with(workload: Workload, requests: Iterable[Request]) -> Iterator[Workload]
     if 0 < fewer < workload.max_batch_size:
         yield changed._replace(max_batch_size=workload.max_batch_size - fewer)
     if workload.kv_tokens is not None:
-        yield changed._replace(kv_tokens=workload.kv_tokens - BLOCK)
-        yield changed._replace(kv_tokens=smallest_cache(changed.requests))
+        yield changed._replace(kv_tokens=workload.kv_tokens - design.block)
+        yield changed._replace(kv_tokens=smallest_cache(changed.requests, design))
     # With less to do before it, what goes wrong does so sooner.
     if len(changed.requests) <= _MOST_TO_POLISH and any(r.abort_at for r in changed.requests):
         yield from (_closed_up(changed, 0, by) for by in (1, 2))
@@ -166,16 +169,17 @@ def _shorter_answer(request: Request, most: int) -> Request:
     return request._replace(max_tokens=min(request.max_tokens, most), ends_after=ends_after)
 
 
-def _simpler_requests(request: Request) -> Iterator[Request]:
+def _simpler_requests(request: Request, block: int) -> Iterator[Request]:
     prompt = request.prompt
     yield request._replace(abort_at=())
     yield request._replace(abort_at=request.abort_at[:1])
     yield request._replace(ends_after=None)
     yield _without_unused_tokens(request)
-    for length in sorted({*reductions(len(prompt), 1), *range(BLOCK, min(len(prompt), 17), BLOCK)}):
+    whole_blocks = range(block, len(prompt), block)[:4]
+    for length in sorted({*reductions(len(prompt), 1), *whole_blocks}):
         yield request._replace(prompt=prompt[:length])
-    if len(prompt) > BLOCK:
-        yield request._replace(prompt=prompt[BLOCK:])
+    if len(prompt) > block:
+        yield request._replace(prompt=prompt[block:])
     for most in reductions(request.max_tokens, 1):
         yield _shorter_answer(request, most)
     for ends_after in reductions(request.ends_after or 0, 0):
@@ -184,19 +188,21 @@ def _simpler_requests(request: Request) -> Iterator[Request]:
         yield request._replace(abort_at=(step, *request.abort_at[1:]))
 
 
-def _with_request(workload: Workload, index: int, new: Request) -> Iterator[Workload]:
+def _with_request(
+    workload: Workload, design: Design, index: int, new: Request
+) -> Iterator[Workload]:
     """With one request changed; and also with the same change in the prompts that build on it."""
     old = workload.requests[index]
     if new == old:
         return
     requests = replaced(workload.requests, index, new)
-    if new[1:3] != old[1:3]:
+    if (new.prompt, new.max_tokens) != (old.prompt, old.max_tokens):
         before, after = ((*r.prompt, *Language().answer(r)) for r in (old, new))
         for stem, new_stem in ((before, after), (old.prompt, new.prompt)):
             rebuilt = tuple(_rebuilt(r, stem, new_stem) if r is not new else r for r in requests)
             if rebuilt != requests:
-                yield from _with(workload, rebuilt)
-    yield from _with(workload, requests)
+                yield from _with(workload, design, rebuilt)
+    yield from _with(workload, design, requests)
 
 
 def _rebuilt(request: Request, stem: tuple[int, ...], new_stem: tuple[int, ...]) -> Request:
@@ -205,16 +211,16 @@ def _rebuilt(request: Request, stem: tuple[int, ...], new_stem: tuple[int, ...])
     return request._replace(prompt=new_stem + request.prompt[len(stem) :])
 
 
-def _lower_limits(workload: Workload) -> Iterator[Workload]:
+def _lower_limits(workload: Workload, block: int) -> Iterator[Workload]:
     for size in reductions(workload.max_batch_size, 1):
         yield workload._replace(max_batch_size=size)
     for budget in reductions(workload.max_step_tokens or 0, BLOCK):
         yield workload._replace(max_step_tokens=budget)
-    for blocks in reductions((workload.kv_tokens or 0) // BLOCK, 2):
-        yield workload._replace(kv_tokens=blocks * BLOCK)
+    for blocks in reductions((workload.kv_tokens or 0) // block, 2):
+        yield workload._replace(kv_tokens=blocks * block)
 
 
-def _plainer_tokens(workload: Workload) -> Iterator[Workload]:
+def _plainer_tokens(workload: Workload, design: Design) -> Iterator[Workload]:
     """One token for each prompt; or else 1, 2, 3 and so on, with equal tokens still equal."""
     requests = workload.requests
     uniform = [
@@ -228,4 +234,4 @@ def _plainer_tokens(workload: Workload) -> Iterator[Workload]:
     yield _each(workload, lambda r: r._replace(prompt=tuple(numbers[token] for token in r.prompt)))
     if len(requests) <= _MOST_TO_POLISH:
         for index, request in enumerate(uniform):
-            yield from _with_request(workload, index, request)
+            yield from _with_request(workload, design, index, request)

@@ -5,18 +5,13 @@ from itertools import islice
 from operator import attrgetter
 from typing import Any
 
-from batching_conformance._contracts.engine.case import (
-    LAST_TOKEN,
-    Request,
-    Workload,
-    objection,
-)
+from batching_conformance._contracts.engine.case import LAST_TOKEN, LONGEST, Request, Workload
+from batching_conformance._contracts.engine.limits import why_malformed
 from batching_conformance._core.validation import line_of_text, one_of, require, whole
 from batching_conformance._text import describe, plain_ids
 
 _MOST_REQUESTS, _MOST_TOKENS, _LAST_STEP = 10_000, 1_000_000, 100_000
-# Each step reads the whole context of each row, so a request's cost is the square of its length.
-_LONGEST, _LARGEST_CACHE = 16_384, 2**24
+_LARGEST_CACHE = 2**24
 
 
 def to_json(workload: Workload) -> dict[str, Any]:
@@ -33,7 +28,7 @@ def _request_to_json(request: Request) -> dict[str, Any]:
 
 
 def from_json(saved: Any) -> Workload:
-    """Raises ValueError with the cause."""
+    """Raises ValueError with the cause. Whether it suits an engine's design is not yet known."""
     listed = list(islice(saved["requests"], _MOST_REQUESTS + 1))
     require(
         len(listed) <= _MOST_REQUESTS, f"a workload may have {_MOST_REQUESTS:,} requests at most"
@@ -53,10 +48,8 @@ def from_json(saved: Any) -> Workload:
         _limit("kv_tokens", saved["kv_tokens"]),
         one_of(saved["leak_check"], (False, True)),
     )
-    if (reason := objection(workload)) is not None:
+    if (reason := why_malformed(workload)) is not None:
         raise ValueError(reason)
-    is_affordable = not workload.leak_check or (workload.kv_tokens or 0) <= _LONGEST
-    require(is_affordable, f"a leak check fills the cache, so kv_tokens is {_LONGEST:,} at most")
     return workload
 
 
@@ -74,10 +67,10 @@ def _request(saved: Any, default_id: str) -> Request:
     return Request(
         line_of_text(saved.get("id", default_id)),
         prompt,
-        _whole("max_tokens", saved["max_tokens"], 1, _LONGEST),
+        _whole("max_tokens", saved["max_tokens"], 1, LONGEST),
         _whole("add_at", saved.get("add_at", 0), 0, _LAST_STEP),
         tuple(sorted(_wholes("abort_at", saved.get("abort_at", ()), 0, _LAST_STEP))),
-        None if ends_after is None else _whole("ends_after", ends_after, 0, _LONGEST),
+        None if ends_after is None else _whole("ends_after", ends_after, 0, LONGEST),
     )
 
 
@@ -90,7 +83,7 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
 
 def _wholes(name: str, values: Any, least: int, most: int) -> tuple[int, ...]:
     require(isinstance(values, list | tuple | range), f"{name}: {describe(values)} is not a list")
-    require(len(values) <= _LONGEST, f"{name} may have {_LONGEST:,} items at most")
+    require(len(values) <= LONGEST, f"{name} may have {LONGEST:,} items at most")
     return tuple(_whole(name, value, least, most) for value in values)
 
 

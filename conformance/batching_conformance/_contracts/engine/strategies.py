@@ -2,19 +2,21 @@
 
 from typing import Any, NamedTuple
 
+from hypothesis import assume
 from hypothesis import strategies as st
 
 from batching_conformance._contracts.engine.case import (
-    BLOCK,
     DEFAULT_STEP_TOKENS,
     LAST_TOKEN,
     Request,
     Workload,
-    objection,
-    smallest_cache,
     with_plain_ids,
 )
-from batching_conformance._contracts.engine.storage import from_json, to_json
+from batching_conformance._contracts.engine.design import BLOCK, PLAIN, Design
+from batching_conformance._contracts.engine.limits import fitted, smallest_cache
+from batching_conformance._contracts.engine.public import design_of_adapter
+from batching_conformance._contracts.engine.scaling import padded, stretched
+from batching_conformance._contracts.engine.storage import to_json
 from batching_conformance._core.drawing import value_or_strategy
 from batching_conformance._core.validation import one_of, whole
 
@@ -48,6 +50,8 @@ _ANSWERS = [
     for max_tokens in (1, 2, 3, 3, 4, 5, 6, 8)
     for ends_after in (None, None, None, 0, max_tokens // 2, max_tokens - 1)
 ]
+# By ``limit_cache``. None is no limit, and 100 blocks are ample for most workloads.
+_SPARE_BLOCKS = {None: (None, 0, 0, 0, 1, 3), True: (0, 0, 0, 1, 3, 100), False: (None,)}
 _DRAFTS = st.builds(
     _Draft,
     st.sampled_from((0, 0, 0, 0, 0, 1, 2, 3, 7)),
@@ -63,28 +67,61 @@ def engine_workloads(
     max_requests: int = 12,
     aborts: bool = True,
     limit_cache: bool | None = None,
+    adapter: Any = None,
 ) -> st.SearchStrategy[dict[str, Any]]:
     """Keyword arguments for `run_engine`: tight limits, shared prompts, early ends and aborts.
 
     ``max_batch_size`` is a value or a strategy. ``limit_cache`` says whether ``kv_tokens`` is a
-    number or None; by default both are drawn.
+    number or None; by default both are drawn. Give the ``adapter`` if its engine has a
+    ``block_size``, ``splits_prompts`` or ``window``: the workloads are then made to suit.
     """
-    spare_blocks = {None: (None, 0, 0, 0, 1, 3), True: (0, 0, 0, 1, 3), False: (None,)}
-    workloads = st.builds(
+    design = PLAIN if adapter is None else design_of_adapter(adapter)
+    workloads = _workloads(max_batch_size, max_requests, aborts, limit_cache)
+
+    # Hypothesis shows a composite strategy by the name of its function.
+    @st.composite
+    def engine_workloads(draw: st.DrawFn) -> dict[str, Any]:
+        workload = draw(workloads)
+        if design.block != BLOCK and draw(st.booleans()):
+            workload = stretched(workload, design)
+        if design.window is not None and draw(st.booleans()):
+            workload = padded(workload, design)
+        if limit_cache is False:
+            workload = _within_the_default_cache(workload, design)
+        return to_json(fitted(workload, design))
+
+    return engine_workloads()
+
+
+def cases() -> st.SearchStrategy[Workload]:
+    """What the ``differential`` check draws. The gate suits them to the engine itself."""
+    return _workloads(None, 12, True, None)
+
+
+def _workloads(
+    max_batch_size: int | st.SearchStrategy[int] | None,
+    max_requests: int,
+    aborts: bool,
+    limit_cache: bool | None,
+) -> st.SearchStrategy[Workload]:
+    spare_blocks = _SPARE_BLOCKS[one_of(limit_cache, _SPARE_BLOCKS)]
+    return st.builds(
         _compose,
         st.lists(_DRAFTS, min_size=1, max_size=whole(max_requests, 1)),
         value_or_strategy(max_batch_size, st.sampled_from((1, 2, 2, 3, 3, 4, 8))),
         st.sampled_from((None, None, 4, 5, 8, 16)),
-        st.sampled_from(spare_blocks[one_of(limit_cache, spare_blocks)]),
+        st.sampled_from(spare_blocks),
         st.booleans(),
         st.just(aborts),
     )
-    return workloads.filter(lambda workload: objection(workload) is None).map(to_json)
 
 
-def cases() -> st.SearchStrategy[Workload]:
-    """What the ``differential`` check draws."""
-    return engine_workloads().map(from_json)
+def _within_the_default_cache(workload: Workload, design: Design) -> Workload:
+    """Without the last requests, if it would otherwise need a limit on the cache."""
+    while len(workload.requests) > 1 and fitted(workload, design).kv_tokens is not None:
+        workload = workload._replace(requests=workload.requests[:-1])
+    assume(fitted(workload, design).kv_tokens is None)
+    return workload
 
 
 def _compose(

@@ -1,21 +1,26 @@
-"""Workloads that are listed and not drawn: all the small ones, the edges, and large ones."""
+"""Workloads that are listed and not drawn: all the small ones, the edges, and large ones.
+
+They are written for blocks of 4. Those in which the edges of blocks matter are `scaled`.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import product
 
 from batching_conformance._contracts.engine.case import (
-    BLOCK,
     LAST_TOKEN,
     Request,
     Workload,
-    smallest_cache,
     with_plain_ids,
 )
+from batching_conformance._contracts.engine.design import BLOCK
+from batching_conformance._contracts.engine.limits import smallest_cache
+from batching_conformance._contracts.engine.policy import MOST_ROUNDS
+from batching_conformance._contracts.engine.scaling import scaled
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._text import count
 
 
-def unlike(lengths: Iterable[tuple[int, int]]) -> tuple[Request, ...]:
+def unrelated(lengths: Iterable[tuple[int, int]]) -> tuple[Request, ...]:
     """Requests with prompts of their own. Each is a prompt's length and ``max_tokens``."""
     return with_plain_ids(
         Request("", (n % LAST_TOKEN + 1,) * prompt, max_tokens)
@@ -38,7 +43,7 @@ def exhaustive(sampler: Sampler) -> Iterator[Workload]:
     for number in range(1, most + 1):
         for lengths in product(product((1, 4), (1, 3)), repeat=number):
             for late, limits in product(range(number), _SMALL_LIMITS):
-                early = unlike(lengths)
+                early = unrelated(lengths)
                 requests = (
                     *early[: number - late],
                     *(r.delayed(1) for r in early[number - late :]),
@@ -62,57 +67,62 @@ def exhaustive_claim(sampler: Sampler) -> str:
 def full_batches(sampler: Sampler) -> Iterator[Workload]:
     """More than a batch holds. The first ends early, so its place is taken over."""
     for size in sampler.by_effort((2, 9), (2, 3, 5, 9, 17, 33), (*range(2, 20), 33, 65)):
-        yield Workload(unlike([(1, 2), *[(1, size // 8 + 4)] * (size + 1)]), size)
+        yield Workload(unrelated([(1, 2), *[(1, size // 8 + 4)] * (size + 1)]), size)
 
 
 def wide_batches(sampler: Sampler) -> Iterator[Workload]:
     for size in sampler.by_effort((20,), (20, 70), (20, 70, 130, 250)):
-        yield Workload(unlike([(1, 3)] * (size + 2)), size)
-    yield Workload(unlike([(1, 24)] * 19), 18)  # Full even at one admission a step.
+        yield Workload(unrelated([(1, 3)] * (size + 2)), size)
+    yield Workload(unrelated([(1, 24)] * 19), 18)  # Full even at one admission a step.
 
 
+@scaled
 def budget_edges(sampler: Sampler) -> Iterator[Workload]:
     """Prompts around the budget and its double, alone and beside a request that decodes."""
     for budget in sampler.by_effort((4,), (4, 7, 33), (4, 5, 6, 7, 8, 16, 33, 64, 257)):
         for length in (budget - 1, budget, budget + 1, 2 * budget - 1, 2 * budget + 1):
-            first, second = unlike([(1, 4), (length, 2)])
+            first, second = unrelated([(1, 4), (length, 2)])
             yield Workload((second,), 1, budget)
             yield Workload((first, second.delayed(1)), 2, budget)
 
 
+@scaled
 def full_caches(sampler: Sampler) -> Iterator[Workload]:
     """Requests that fill their blocks to the last slot, and together want more than there is."""
     for kv_tokens in sampler.by_effort((12,), (12, 16, 28), (12, 16, 20, 28, 40, 64, 100)):
         count = kv_tokens // BLOCK + 2
         for lengths in ((4, 1), (1, 4), (3, 2)):
-            yield Workload(unlike([lengths] * count), count, None, kv_tokens)
-        yield Workload(unlike([(4, 4)] * count), count, count + BLOCK, kv_tokens)
+            yield Workload(unrelated([lengths] * count), count, None, kv_tokens)
+        yield Workload(unrelated([(4, 4)] * count), count, count + BLOCK, kv_tokens)
 
 
+@scaled
 def largest_requests(sampler: Sampler) -> Iterator[Workload]:
     """The most that a cache must serve, as prompt or as answer, alone and against its like."""
     for kv_tokens in sampler.by_effort((8, 16), (8, 12, 20, 40), (*range(8, 68, 4), 128, 256)):
         size = kv_tokens - BLOCK
         for prompt, budget in product({1, size // 2, size - 1}, (None, BLOCK)):
-            yield Workload(unlike([(prompt, size - prompt)]), 2, budget, kv_tokens)
+            yield Workload(unrelated([(prompt, size - prompt)]), 2, budget, kv_tokens)
             if kv_tokens <= 20:
-                yield Workload(unlike([(prompt, size - prompt)] * 3), 3, budget, kv_tokens)
+                yield Workload(unrelated([(prompt, size - prompt)] * 3), 3, budget, kv_tokens)
 
 
+@scaled
 def eventful(sampler: Sampler) -> Iterator[Workload]:
     """Short workloads in which a request waits, a prompt is split, and the cache runs out."""
-    yield Workload(unlike([(4, 4), (7, 3), (1, 1)]), 2, BLOCK, 16)
+    yield Workload(unrelated([(4, 4), (7, 3), (1, 1)]), 2, BLOCK, 16)
     if sampler.effort != "quick":
-        yield Workload(unlike([(4, 3), (4, 3), (4, 2)]), 3, None, 12)
+        yield Workload(unrelated([(4, 3), (4, 3), (4, 2)]), 3, None, 12)
         twins = Request("a", (1,) * 5, 5), Request("b", (1,) * 5, 2), Request("c", (1,) * 9, 2)
         yield Workload(twins, 2, 6, 16)
 
 
+@scaled
 def thrashing(sampler: Sampler) -> Iterator[Workload]:
     """Each request grows to fill the cache, so the last are pre-empted again and again."""
     for kv_tokens, number in sampler.by_effort([(16, 4)], [(16, 6), (28, 8)], [(16, 6), (64, 20)]):
         lengths = ((1 + n % 2, kv_tokens - BLOCK - 2) for n in range(number))
-        yield Workload(unlike(lengths), number, None, kv_tokens)
+        yield Workload(unrelated(lengths), number, None, kv_tokens)
 
 
 def ends_within_prompts(sampler: Sampler) -> Iterator[Workload]:
@@ -122,21 +132,27 @@ def ends_within_prompts(sampler: Sampler) -> Iterator[Workload]:
         yield Workload((Request("a", (1,) * 9, 2), short), 1, BLOCK)
 
 
+@scaled
 def long_requests(sampler: Sampler) -> Iterator[Workload]:
     """Past 256 blocks, 1,024 positions and 256 tokens of an answer."""
     prompt, answer = sampler.by_effort((300, 40), (1100, 260), (4200, 1100))
-    long_prompts = unlike([(prompt, 2), (prompt // 2, 3)])
+    long_prompts = unrelated([(prompt, 2), (prompt // 2, 3)])
     yield Workload(long_prompts, 2, 512, smallest_cache(long_prompts))
-    yield Workload(unlike([(2, answer), (1, 2)]), 1)
+    yield Workload(unrelated([(2, answer), (1, 2)]), 1)
+
+
+def long_answers(sampler: Sampler) -> Iterator[Workload]:
+    """Others wait beside an answer that is too long to be decoded in one step without them."""
+    yield Workload(unrelated([(1, MOST_ROUNDS + 6), (1, 2), (1, 2)]), 2)
 
 
 def long_queues(sampler: Sampler) -> Iterator[Workload]:
     count = sampler.by_effort(40, 1100, 4200)
-    yield Workload(unlike((1 + n % 3, 1 + n % 2) for n in range(count)), 16)
+    yield Workload(unrelated((1 + n % 3, 1 + n % 2) for n in range(count)), 16)
 
 
 def long_lives(sampler: Sampler) -> Iterator[Workload]:
     """Many requests through a small cache, for a leak that needs many."""
     count = sampler.by_effort(60, 210, 2100)
-    requests = unlike((1 + n % 5, 1 + n % 3) for n in range(count))
+    requests = unrelated((1 + n % 5, 1 + n % 3) for n in range(count))
     yield Workload(requests, 3, 8, 20, leak_check=True)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from batching_conformance._contracts.engine.case import Workload, smallest_cache
-from batching_conformance._contracts.engine.sweeps import unlike
+from batching_conformance._contracts.engine.case import Workload
+from batching_conformance._contracts.engine.limits import smallest_cache
+from batching_conformance._contracts.engine.sweeps import unrelated
 from batching_conformance._core.sampling import Arrival, Sampler
 
 _WINDOW, _BATCH_SIZE, _BUDGET = 40, 6, 24
@@ -20,7 +21,7 @@ def from_traffic(sampler: Sampler) -> Iterator[Workload]:
         part = slice(first, first + _WINDOW)
         # The part lasts as long as full batches would need for it, so there are queues and lulls.
         steps = _steps(traffic[part], duration=sum(answers[part]) / _BATCH_SIZE)
-        at_once = unlike(zip(prompts[part], answers[part], strict=True))
+        at_once = unrelated(zip(prompts[part], answers[part], strict=True))
         requests = tuple(one.delayed(step) for one, step in zip(at_once, steps, strict=True))
         yield Workload(requests, _BATCH_SIZE, _BUDGET)
         yield Workload(requests, _BATCH_SIZE, _BUDGET, smallest_cache(requests), leak_check=True)

@@ -2,13 +2,15 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 from batching_conformance._contracts.engine.case import Output, Request, Run, Step, Workload
+from batching_conformance._contracts.engine.design import PLAIN, BrokenInterface, read_design
+from batching_conformance._contracts.engine.language import Language
 from batching_conformance._contracts.engine.leak_check import leak_check_rounds
-from batching_conformance._contracts.engine.model import BrokenInterface, Language, Model
+from batching_conformance._contracts.engine.model import Model
 from batching_conformance._core.abort import Abort, abort_from
 from batching_conformance._core.runner import STEP, Driver, Heartbeat
 from batching_conformance._text import describe
@@ -21,26 +23,21 @@ _MOST_OUTPUTS = 1_000_000
 
 
 def play(adapter: Any, workload: Workload, heartbeat: Heartbeat) -> Run:
-    rounds = leak_check_rounds(workload) if workload.leak_check else []
-    run = _Session(workload, heartbeat).play(adapter, [workload.requests, *rounds])
-    checking = run.requests[len(workload.requests) :]
-    if not checking or run.failure:
-        return run
-    widest = max(len(step.rows) for step in run.steps[checking[0].add_at :])
-    if run.stalled_at is None and widest >= len(rounds[0]):
-        return run
-    return run._replace(on_new_engine=_Session(workload, heartbeat).play(adapter, rounds))
+    return Session(adapter, workload, heartbeat).play()
 
 
-class _Session:
-    """One engine, from its creation to the end of its requests."""
+class Session:
+    """One engine, from its creation to the end of its requests.
 
-    def __init__(self, workload: Workload, heartbeat: Heartbeat) -> None:
-        self._workload, self._heartbeat = workload, heartbeat
+    Whatever the engine raises ends the session, and becomes the ``failure`` of its run.
+    """
+
+    def __init__(self, adapter: Any, workload: Workload, heartbeat: Heartbeat) -> None:
+        self._adapter, self._workload, self._heartbeat = adapter, workload, heartbeat
         self._model = Model(Language(workload.requests))
         self._requests: dict[str, Request] = {}
         self._steps: list[Step] = []
-        self._lag, self._can_abort = 0, True
+        self._can_abort = True
         self._stalled_at: int | None = None
         # The call that is under way, in case it raises.
         self._call = "the adapter"
@@ -48,52 +45,75 @@ class _Session:
         # For each request, how far it has been computed, and how many tokens its client has.
         self._reached: dict[str, int] = {}
         self._received: dict[str, int] = {}
-
-    def play(self, adapter: Any, rounds: Iterable[Sequence[Request]]) -> Run:
-        """Each round of requests starts when the one before is done."""
-        failure = None
+        self.design = PLAIN
+        self.failure: Abort | None = None
         try:
-            self._build(adapter)
+            self._build()
+        except BaseException as error:
+            self._fail(error)
+
+    def play(self) -> Run:
+        """Serve the workload, and then its leak check if it has one."""
+        workload = self._workload
+        if not workload.leak_check:
+            return self._play_rounds([workload.requests])
+        rounds = leak_check_rounds(workload, self.design)
+        run = self._play_rounds([workload.requests, *rounds])
+        checking = run.requests[len(workload.requests) :]
+        if not checking or run.failure:
+            return run
+        calls = (call for step in run.steps[checking[0].add_at :] for call in step.calls)
+        if run.stalled_at is None and max(map(len, calls), default=0) >= len(rounds[0]):
+            return run
+        # That is a leak only if an engine without a past does better.
+        new_engine = Session(self._adapter, workload, self._heartbeat)
+        return run._replace(on_new_engine=new_engine._play_rounds(rounds))
+
+    def _play_rounds(self, rounds: Sequence[Sequence[Request]]) -> Run:
+        """Each round of requests starts when the one before is done."""
+        try:
             for requests in rounds:
-                if self._stalled_at is None:
+                if self.failure is None and self._stalled_at is None:
                     self._serve(requests)
         except BaseException as error:
-            failure = abort_from(error)
-            complaint = str(error) if isinstance(error, BrokenInterface) else failure.what
-            failure = failure._replace(what=f"{self._call} {self._model.complaint or complaint}")
-            self._record([])
-        return self._as_run(failure)
-
-    def _as_run(self, failure: Abort | None) -> Run:
+            self._fail(error)
         return Run(
-            tuple(self._requests.values()),
-            self._steps,
-            self._lag,
-            self._can_abort,
-            self._model.has_slots,
-            self._stalled_at,
-            failure,
+            design=self.design,
+            requests=tuple(self._requests.values()),
+            steps=self._steps,
+            misreads=list(self._model.misreads.values()),
+            can_abort=self._can_abort,
+            has_slots=self._model.has_slots is not False,
+            has_state=self._model.has_state,
+            stalled_at=self._stalled_at,
+            failure=self.failure,
         )
 
-    def _build(self, adapter: Any) -> None:
+    def _fail(self, error: BaseException) -> None:
+        failure = abort_from(error)
+        complaint = str(error) if isinstance(error, BrokenInterface) else failure.what
+        self.failure = failure._replace(what=f"{self._call} {self._model.complaint or complaint}")
+        self._record([])
+
+    def _build(self) -> None:
         _, size, budget, kv_tokens, _ = self._workload
-        self._engine = engine = adapter(self._model, size, budget, kv_tokens)
-        self._require_no_model_call()
+        self._engine = engine = self._adapter(self._model, size, budget, kv_tokens)
+        self._check_use_of_model()
         for method in ("add", "step"):
             if not callable(getattr(engine, method, None)):
                 raise BrokenInterface(f"returned {describe(engine)}, which has no {method}()")
         self._can_abort = getattr(engine, "abort", None) is not None
-        lag = getattr(engine, "lag", None) or 0
-        if lag not in (0, 1):
-            raise BrokenInterface(f"returned an engine whose lag is {describe(lag)}, not 0 or 1")
-        self._lag = 1 if lag else 0
+        self.design = read_design(engine)
+        self._model.window = self.design.window
 
     def _serve(self, requests: Sequence[Request]) -> None:
         progress_at = first = len(self._steps)
+        # For each step, the requests that are added or aborted before it.
         due: dict[int, list[Request]] = defaultdict(list)
         for request in requests:
-            request = request.delayed(first) if first else request
-            request = request if self._can_abort else request._replace(abort_at=())
+            request = request.delayed(first)
+            if not self._can_abort:
+                request = request._replace(abort_at=())
             self._requests[request.id] = request
             for step in {request.add_at, *request.abort_at}:
                 due[step].append(request)
@@ -125,16 +145,19 @@ class _Session:
             self._reached[id] = self._received[id] = 0
             self._call = f"add({id!r})"
             self._engine.add(id, list(request.prompt), request.max_tokens)
-            self._require_no_model_call()
+            self._check_use_of_model()
         for _ in range(request.abort_at.count(now)):
             self._unfinished.discard(id)
             self._call = f"abort({id!r})"
             self._engine.abort(id)
-            self._require_no_model_call()
+            self._check_use_of_model()
 
-    def _require_no_model_call(self) -> None:
-        if self._model.calls:
+    def _check_use_of_model(self) -> None:
+        """After any call but ``step``. It may have copied slots, but computed nothing."""
+        if self._model.was_called:
             raise BrokenInterface("called the model, which only step() may do")
+        if self._model.complaint:
+            raise BrokenInterface(self._model.complaint)
 
     def _step(self) -> bool:
         """Whether some request got further. That is bounded, so every run comes to an end."""
@@ -144,9 +167,10 @@ class _Session:
         if self._model.complaint:
             raise BrokenInterface(self._model.complaint)
         has_progress = False
-        for id, _, end in self._model.rows:
-            if self._reached[id] < end < self._requests[id].size:
-                self._reached[id], has_progress = end, True
+        for call in self._model.calls:
+            for id, _, end in call:
+                if self._reached[id] < end < self._requests[id].size:
+                    self._reached[id], has_progress = end, True
         for id, _, finished in outputs:
             if id in self._unfinished:
                 self._received[id] += 1
@@ -158,8 +182,8 @@ class _Session:
 
     def _record(self, outputs: list[Output]) -> None:
         model = self._model
-        self._steps.append(Step(model.rows, outputs, model.calls, len(model.cache), model.misread))
-        model.begin_step()
+        self._steps.append(Step(model.calls, outputs, len(model.memory.device), model.copies))
+        model.next_step()
 
 
 def _read_outputs(result: Any) -> list[Output]:
