@@ -8,14 +8,16 @@ from importlib.metadata import entry_points
 from batching_conformance._api import KINDS, Subject, node_name, one_line
 from batching_reference._table import table
 
+_GROUPS = {kind.name: kind.entry_point_group for kind in KINDS.values() if kind.entry_point_group}
+
 
 def declared() -> Iterator[Subject]:
     """Sorted, since xdist's workers must agree. Nothing is imported."""
     found = entry_points()
-    for kind in KINDS.values():
-        group = found.select(group=kind.entry_point_group)
+    for contract, group_name in _GROUPS.items():
+        group = found.select(group=group_name)
         for name, target in sorted({(p.name, p.value.partition("[")[0].strip()) for p in group}):
-            yield Subject(kind.name, node_name(name), target)
+            yield Subject(contract, node_name(name), target)
 
 
 def registered() -> list[Subject]:
@@ -26,7 +28,7 @@ def registered() -> list[Subject]:
 
 
 def groups() -> str:
-    return ", ".join(kind.entry_point_group for kind in KINDS.values())
+    return ", ".join(_GROUPS.values())
 
 
 def listing() -> str:

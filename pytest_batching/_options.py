@@ -32,7 +32,10 @@ def add_options(parser: pytest.Parser) -> None:
 
     for kind in KINDS.values():
         forms = "module:attr, path/file.py:attr or an entry point's name"
-        repeatable(kind.flag, "TARGET", f"Check {kind.noun}: {forms}")
+        if kind.is_python:
+            repeatable(kind.flag, "TARGET", f"Check {kind.noun}: {forms}")
+        else:
+            repeatable(kind.flag, "FILE", f"Check {kind.noun}, on Node.js")
     repeatable("--batching-cmd", "COMMAND", "Check a program that speaks the JSON Lines protocol")
     switch("--batching-all", "Check every implementation that an entry point registers")
     switch("--batching-list", "List the registered implementations, and exit")

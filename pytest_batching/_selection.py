@@ -86,6 +86,8 @@ def _unique(choices: list[Choice]) -> list[Choice]:
 def _named(contract: str, name: str, origin: str) -> Choice:
     """Resolve a target or an entry point's name, or raise a usage error with a likely remedy."""
     name = name.strip()
+    if not KINDS[contract].is_python:
+        return Choice(Subject(contract, node_name(name), name), origin)
     if ":" in name:
         target = re.sub("::+", ":", name)  # pytest users often write file.py::Class
         return Choice(Subject(contract, node_name(name), target), origin)
@@ -102,7 +104,9 @@ def _named(contract: str, name: str, origin: str) -> Choice:
         hint = f"it is {other.kind.noun}, so use {other.kind.flag}"
     elif re.search(r"\.(csv|tsv|jsonl?|gz)$", name):
         hint = "a trace file goes to --batching-trace, or to the batching-sim command"
-    elif re.search(r"[ /]|\.js$", name) and not name.endswith(".py"):
+    elif re.fullmatch(r"\S+\.[cm]?js", name):
+        hint = "for a JavaScript batcher, use --batching-node; for a program, --batching-cmd"
+    elif re.search(r"[ /]", name) and not name.endswith(".py"):
         hint = "for a program, use --batching-cmd"
     raise pytest.UsageError(f"{origin}: no {contract} is registered as {name!r}; {hint}")
 
@@ -158,9 +162,12 @@ def _is_many(result: object) -> bool:
 
 def _from_root(config: pytest.Config, choice: Choice) -> Choice:
     """Make a target that is relative to the rootdir work from the folder where pytest started."""
+    root, here = config.rootpath, config.invocation_params.dir
+    if not choice.subject.kind.is_python:
+        target = os.path.relpath(path_in(root, choice.subject.target), here)
+        return replace(choice, subject=replace(choice.subject, target=target))
     module, _, attribute = choice.subject.target.rpartition(":")
     stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", "/")
-    root, here = config.rootpath, config.invocation_params.dir
     file = next(filter(os.path.isfile, (root / f"{stem}.py", root / stem / "__init__.py")), None)
     if file is None or root == here or choice.is_registered:
         return choice

@@ -2,9 +2,10 @@
 
 import functools
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack, cast, get_args
 
+from batching_conformance._syntax import Language, keyword, literal
 from batching_conformance._text import describe, suggestion
 
 Adapter = TypeVar("Adapter", bound=Callable[..., Any])
@@ -89,23 +90,31 @@ def declaration_of(adapter: object) -> Declaration:
     return declaration_from(_keywords_of(adapter))
 
 
-def declaration_from(keywords: Mapping[str, Any]) -> Declaration:
-    """Raises TypeError for an unknown keyword, and ValueError for a wrong value."""
+def declaration_from(
+    keywords: Mapping[str, Any], language: Language = "python", also: Sequence[str] = ()
+) -> Declaration:
+    """Raises TypeError for an unknown keyword, and ValueError for a wrong value.
+
+    The keywords are spelled as in ``language``. ``also`` are any that the caller took out.
+    """
+    fields = {keyword(field, language): field for field in Declaration._fields}
+    show = functools.partial(literal, language=language)
     for name, value in keywords.items():
-        if name == "tolerance_ms":
+        if name not in fields:
+            known = [*fields, *also]
+            hint = suggestion(name, known) or f"it has {', '.join(known)}"
+            raise TypeError(f"a declaration has no keyword {describe(name)}; {hint}")
+        if choices := _CHOICES.get(fields[name]):
+            is_usable = any(isinstance(value, type(one)) and value == one for one in choices)
+            allowed = f"one of {', '.join(map(show, choices))}"
+        else:
             is_usable = isinstance(value, int | float) and not isinstance(value, bool)
             is_usable = is_usable and 0 <= value <= MOST_TOLERANCE_MS
             allowed = f"a number from 0 to {MOST_TOLERANCE_MS:,}"
-        elif name in _CHOICES:
-            is_usable = any(isinstance(value, type(one)) and value == one for one in _CHOICES[name])
-            allowed = f"one of {', '.join(map(repr, _CHOICES[name]))}"
-        else:
-            known = list(Declaration._fields)
-            hint = suggestion(name, known) or f"it has {', '.join(known)}"
-            raise TypeError(f"a declaration has no keyword {describe(name)}; {hint}")
         if not is_usable:
-            raise ValueError(f"{name} must be {allowed}, not {describe(value)}")
-    return Declaration(**keywords)
+            shown = describe(value) if language == "python" else describe(value, show=show)
+            raise ValueError(f"{name} must be {allowed}, not {shown}")
+    return Declaration(**{fields[name]: value for name, value in keywords.items()})
 
 
 def _keywords_of(adapter: object) -> dict[str, Any]:

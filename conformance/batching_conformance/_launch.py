@@ -18,6 +18,7 @@ from batching_conformance._reports.findings import FindingWriter
 from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions, do_nothing
 from batching_conformance._runners.draws import Draws
 from batching_conformance._runners.in_process import InProcess
+from batching_conformance._runners.node import NodeProgram
 from batching_conformance._runners.program import Program
 from batching_conformance._runners.worker import Worker
 
@@ -52,9 +53,10 @@ class Launcher:
         settings, tick = self._settings, self._conditions.tick
         sampler = Sampler(settings.effort, settings.seed, settings.traffic, settings.tolerance_ms)
         new_executor = partial(self._executor, subject, self.draws_for(subject))
-        is_alone = subject.is_program or settings.in_process or subject.contract.driver.is_heavy
+        is_alone = subject.wire or settings.in_process or subject.contract.driver.is_heavy
         lookahead = Lookahead(None if is_alone else new_executor, tick)
-        write = cache(FindingWriter(subject, settings.timeout))
+        arguments_for = partial(self._arguments_for, subject, expectations)
+        write = cache(FindingWriter(subject, settings.timeout, arguments_for))
         gate = Gate(subject, new_executor(tick), lookahead, sampler, expectations, write)
         self._resources.callback(gate.close)
         return gate
@@ -75,11 +77,27 @@ class Launcher:
             return [replace(program, kind_name=name) for name in known]
         raise Unusable(
             f"the program offers the contracts {runner.contracts}; "
-            'it needs "scheduler" or "simulator"'
+            'it needs "scheduler", "simulator" or "batcher"'
         )
 
     def close(self) -> None:
         self._resources.close()
+
+    def _arguments_for(self, subject: Subject, expectations: Expectations, rule: str) -> list[str]:
+        """With these, pytest checks one rule just as this run does."""
+        settings, usual = self._settings, RunSettings()
+        options = {
+            "cmd": subject.target if subject.is_program else None,
+            "effort": None if settings.effort == usual.effort else settings.effort,
+            "seed": None if settings.seed == usual.seed else settings.seed,
+            "timeout": None if settings.timeout == usual.timeout else settings.timeout,
+            "tolerance": settings.tolerance_ms,
+            "require": rule if rule in {*expectations.required, *expectations.accepted} else None,
+        }
+        flags = [
+            f"--batching-{name}={value}" for name, value in options.items() if value is not None
+        ]
+        return [*flags, f"{subject.node_id}::{rule}"]
 
     def _executor(self, subject: Subject, draws: Draws, tick: Tick) -> Executor[Any]:
         runner = self._runner(subject, replace(self._conditions, tick=tick))
@@ -90,6 +108,8 @@ class Launcher:
     def _runner(self, subject: Subject, conditions: Conditions) -> Runner:
         if subject.is_program:
             return Program(subject.target, subject.wire, conditions)
+        if not subject.kind.is_python:
+            return NodeProgram(subject.target, subject.wire, conditions)
         if self._settings.in_process:
             return InProcess(subject.target, subject.contract.driver, conditions)
         return Worker(subject.target, subject.contract.driver, conditions, subject.kind.contract)

@@ -13,8 +13,13 @@ class Kind(NamedTuple):
     parameters: tuple[str, ...]
     flag: str
     node_prefix: str
-    entry_point_group: str
+    entry_point_group: str | None
     contract: str
+
+    @property
+    def is_python(self) -> bool:
+        """Otherwise its flag names a JavaScript file."""
+        return self.entry_point_group is not None
 
 
 _KINDS = (
@@ -62,6 +67,15 @@ _KINDS = (
         node_prefix="batching-engine",
         entry_point_group="pytest_batching.engines",
         contract="batching_conformance._contracts.engine.contract:CONTRACT",
+    ),
+    Kind(
+        name="batcher",
+        noun="a JavaScript batcher's adapter",
+        parameters=(),
+        flag="--batching-node",
+        node_prefix="batching-batcher",
+        entry_point_group=None,
+        contract="batching_conformance._contracts.timed.contract:IN_A_PROGRAM",
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}

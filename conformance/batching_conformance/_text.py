@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from string import ascii_lowercase
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -45,11 +45,6 @@ def plain_ids() -> Iterator[str]:
 def number(value: float) -> str:
     """A number with all its digits, but no needless ``.0``."""
     return repr(value).removesuffix(".0")
-
-
-def keywords(values: Mapping[str, object]) -> str:
-    """As they are written in a call: ``timer="idle", keys=True``."""
-    return ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in values.items())
 
 
 def count(amount: int, noun: str) -> str:

@@ -49,7 +49,7 @@ def damaged(draw):
 
 def what_the_user_reads(contract, case, line):
     try:
-        observed = contract.wire.read(case, parse_reply(line))
+        observed = contract.wire.read(case, parse_reply(line), {})
     except BadReply as error:
         return [str(error)]
     mismatch = next(contract.judge(case, observed), None)
@@ -76,7 +76,7 @@ def test_any_line_is_read_or_refused_in_a_few_printable_words(line):
 
 @pytest.mark.parametrize(("contract", "case"), CASES.values(), ids=CASES)
 def test_the_right_reply_is_read_as_right(contract, case):
-    assert what_the_user_reads(contract, case, contract.wire.right_reply(case).encode()) == []
+    assert what_the_user_reads(contract, case, contract.wire.right_reply.text(case).encode()) == []
 
 
 @pytest.mark.parametrize("ensure_ascii", [True, False])

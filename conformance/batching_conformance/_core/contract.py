@@ -99,6 +99,8 @@ class Contract(Generic[Case]):
     second_worker_rules: Collection[str] = ()
     # The part to name when a case fails only after other cases.
     shared_state: Part | None = None
+    # With this advice, such a failure is an error instead, and no rule is named.
+    leak_advice: str | None = None
 
     # From events.py: the events of a case, and the case without those that a test picks out.
     # A contract whose rules have only aspects needs neither.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic
 
 from batching_conformance._core.abort import Unusable
@@ -40,6 +41,8 @@ class Diagnosis(Generic[Case]):
         self._optional = check if isinstance(check, Rule) and check.is_optional else None
         if seen.is_fatal:
             fault = self._name(self._reproduce_death(seen, recent))
+        elif self._contract.leak_advice is not None:
+            fault = self._name(self._reproduce_alone(seen))
         else:
             fault = self._explain_mismatch(seen, recent)
         self.faults.setdefault(fault.rule, fault)
@@ -67,6 +70,28 @@ class Diagnosis(Generic[Case]):
         self._erratic = self._name(reproduction)
         return self._erratic
 
+    def _reproduce_alone(self, seen: Counterexample[Case]) -> Reproduction[Case]:
+        """In a new process, where no earlier case can be the cause."""
+        afresh = partial(self._trials.afresh, ())
+        found = afresh(self._trials.shrink(seen, self._trials.unless_fatal).case)
+        if found is None:
+            # What a real fault left behind may have misled the shrinker.
+            if (found := afresh(seen.case)) is None:
+                raise self._leak(seen)
+            found = self._trials.shrink(found, afresh)
+        self._trials.executor.restart()
+        return Reproduction(found)
+
+    def _leak(self, seen: Counterexample[Case]) -> Unusable:
+        explanation, timeline = self._contract.explain(seen)
+        lines = [
+            "state leaks from one case to the next, so no rule is named",
+            f"This case passes in a new process. After earlier cases, {explanation}",
+            *(f"  {line}" for line in timeline),
+            self._contract.leak_advice or "",
+        ]
+        return Unusable("\n".join(lines))
+
     def _fails_afresh(self, seen: Counterexample[Case]) -> bool:
         return self._trials.afresh((), seen.case) is not None
 
@@ -89,6 +114,8 @@ class Diagnosis(Generic[Case]):
                     break
             else:
                 raise _accident(seen)
+            if earlier and self._contract.leak_advice is not None:
+                raise self._leak(seen)
             shrunk = self._trials.shrink(seen, lambda case: dies_alike(earlier, case))
         return Reproduction(shrunk, earlier)
 

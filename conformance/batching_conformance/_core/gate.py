@@ -68,7 +68,7 @@ class Gate(Generic[Case]):
         began = monotonic()
         try:
             self._executor.runner.start()
-            if wire := self.subject.wire:
+            if self.contract.probe is None and (wire := self.subject.wire):
                 self.applicability = Applicability(wire.not_applicable, wire.cannot_carry)
             elif self.contract.probe is not None:
                 self.applicability = self.contract.probe(self._play_for_probe)

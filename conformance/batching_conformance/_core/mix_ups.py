@@ -12,6 +12,7 @@ def mix_up(kind: Kind, parameters: Sequence[str]) -> str | None:
     if given != kind.parameters and set(given) == set(kind.parameters):
         return f"hint: {listed}, but they are passed in the order ({', '.join(kind.parameters)})"
     for other in KINDS.values():
-        if other.parameters != kind.parameters and set(other.parameters).issubset(parameters):
+        is_another = other.is_python and other.parameters != kind.parameters
+        if is_another and set(other.parameters).issubset(parameters):
             return f"hint: {listed}, like those of {other.noun}; for that, use {other.flag}"
     return None

@@ -21,6 +21,8 @@ class Finding:
     repeats: int
     # The keywords of a declaration under which the rule would hold.
     suggested: dict[str, Any] | None = None
+    # A shell command that shows it again. Readers get that in place of the test, which runs it.
+    command: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 from batching_conformance._core.contract import Contract, import_contract
 from batching_conformance._core.wire import Wire
 from batching_conformance._registry import KINDS, Kind
+from batching_conformance._syntax import Language
 
 
 def contract_of(kind: Kind) -> Contract[Any]:
@@ -14,7 +15,7 @@ def contract_of(kind: Kind) -> Contract[Any]:
 
 @dataclass(frozen=True)
 class Subject:
-    """``name`` is what the user called it; ``target`` is its import string or its command."""
+    """``name`` is what the user called it; ``target`` is its import string, file or command."""
 
     kind_name: str
     name: str
@@ -31,7 +32,14 @@ class Subject:
 
     @property
     def wire(self) -> Wire[Any] | None:
-        return self.contract.wire if self.is_program else None
+        return None if self.language == "python" else self.contract.wire
+
+    @property
+    def language(self) -> Language:
+        """What the user writes to be checked. Of a program the kit sees only JSON."""
+        if self.is_program:
+            return "json"
+        return "python" if self.kind.is_python else "javascript"
 
     @property
     def node_id(self) -> str:

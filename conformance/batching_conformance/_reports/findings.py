@@ -1,6 +1,7 @@
 """Writing a diagnosed failure down for its reader."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from batching_conformance._core.diagnosis import Fault
 from batching_conformance._core.results import Finding
 from batching_conformance._core.subject import Subject
 from batching_conformance._core.wire import Wire
-from batching_conformance._reports.reproducer import write_test
+from batching_conformance._reports.reproducer import write_command_test, write_test
 from batching_conformance._runners.command import split_command
 from batching_conformance._text import count, one_line
 
@@ -22,6 +23,8 @@ class FindingWriter:
 
     subject: Subject
     timeout: float
+    # Given a rule, the arguments with which pytest checks just that, as this run does.
+    arguments_for: Callable[[str], list[str]]
 
     def __call__(self, fault: Fault[Any]) -> Finding:
         contract, reproduction = self.subject.contract, fault.reproduction
@@ -30,16 +33,25 @@ class FindingWriter:
         explanation, timeline = contract.explain(reproduction.found)
         cases = (*reproduction.earlier, reproduction.found.case)
         advice = fault.suggestion.text if fault.suggestion else fault.hint
+        command, wire = None, self.subject.wire
+        if wire is not None and wire.right_reply is None:
+            # Only the kit can judge this reply.
+            arguments = self.arguments_for(rule.id)
+            command = one_line(shlex.join(["pytest", *arguments]))
+            reproducer = write_command_test(rule.id, arguments)
+        else:
+            reproducer = write_test(self.subject, rule.id, reproduction, self.timeout)
         return Finding(
             rule=rule.id,
             sentence=rule.sentence,
             explanation=explanation,
             timeline="\n".join(timeline),
             details="\n".join(filter(None, [*self._details(reproduction), advice])),
-            reproducer=write_test(self.subject, rule.id, reproduction, self.timeout),
+            reproducer=reproducer,
             cases=list(map(contract.to_json, cases)),
             repeats=reproduction.repeats,
             suggested=dict(fault.suggestion.keywords) if fault.suggestion else None,
+            command=command,
         )
 
     def _details(self, reproduction: Reproduction[Any]) -> list[str]:
@@ -52,19 +64,21 @@ class FindingWriter:
             details.append(
                 "It does not fail every time: look for randomness, threads or shared state."
             )
-        if self.subject.wire is not None:
+        if self.subject.is_program and self.subject.wire is not None:
             details += self._pipe(self.subject.wire, reproduction)
         return details
 
     def _pipe(self, wire: Wire[Any], reproduction: Reproduction[Any]) -> list[str]:
+        right = wire.right_reply
         messages = list(map(wire.message, (*reproduction.earlier, reproduction.found.case)))
         if sum(map(len, messages)) > _LONGEST_PIPED_LINE:
-            return ["The message is too long to show here; the test sends it."]
+            return ["The message is too long to show here; the test sends it."] if right else []
         command = one_line(shlex.join(split_command(self.subject.target)))
         # printf, because some shells' echo would undo the backslashes in JSON.
-        return [
+        lines = [
             "Pipe this into the program:",
             f"  printf '%s\\n' {shlex.join(messages)} | {command}",
-            "The reply should be:",
-            f"  {wire.right_reply(reproduction.found.case)}",
         ]
+        if right is not None:
+            lines += ["The reply should be:", f"  {right.text(reproduction.found.case)}"]
+        return lines

@@ -45,6 +45,10 @@ def _section(verdict: Verdict) -> Iterator[str]:
         yield f"> {finding.sentence}"
         parts = finding.explanation, finding.timeline, finding.details
         yield _fenced("\n\n".join(filter(None, parts)))
+        if finding.command:
+            yield "To see it again:"
+            yield _fenced(finding.command, "sh")
+            continue
         yield "<details><summary>A test to paste</summary>"
         yield _fenced(shown_reproducer(finding), "python")
         yield "</details>"

@@ -8,7 +8,7 @@ from batching_conformance._core.confirmation import Reproduction
 from batching_conformance._core.contract import Script
 from batching_conformance._core.rules import Case
 from batching_conformance._core.subject import Subject
-from batching_conformance._core.wire import Wire
+from batching_conformance._core.wire import RightReply
 from batching_conformance._runners.command import split_command
 from batching_conformance._runners.program import HELLO
 from batching_conformance._runners.target import Import
@@ -36,12 +36,12 @@ def write_test(
     subject: Subject, rule: str, reproduction: Reproduction[Case], timeout: float
 ) -> str:
     contract = subject.contract
-    name = f"test_{rule.replace('-', '_')}"
+    name = _test_name(rule)
     timeout = (
         max(timeout, 5) + contract.work(reproduction.found.case) * reproduction.repeats // 10_000
     )
-    if subject.wire is not None:
-        script = _program_script(subject, subject.wire, reproduction, timeout)
+    if subject.wire is not None and subject.wire.right_reply is not None:
+        script = _program_script(subject, subject.wire.right_reply, reproduction, timeout)
         return _assemble(script.imports, [_function(name, script.body)])
     target = Import.parse(subject.target)
     imports, loading, implementation = _import_lines(target)
@@ -57,6 +57,19 @@ def write_test(
         imports += ["import subprocess", "import sys"]
         tests = [_function("scenario", body), _GUARDED_TEST.format(name=name, timeout=timeout)]
     return _assemble([*imports, *script.imports], [*script.helpers, *tests], loading)
+
+
+def write_command_test(rule: str, arguments: Sequence[str]) -> str:
+    body = [
+        f"arguments = {list(arguments)!r}",
+        'run = subprocess.run([sys.executable, "-m", "pytest", *arguments])',
+        "assert run.returncode == 0",
+    ]
+    return _assemble(["import subprocess", "import sys"], [_function(_test_name(rule), body)])
+
+
+def _test_name(rule: str) -> str:
+    return f"test_{rule.replace('-', '_')}"
 
 
 def _assemble(imports: Sequence[str], blocks: Sequence[str], loading: str = "") -> str:
@@ -91,18 +104,18 @@ def _import_lines(target: Import) -> tuple[list[str], str, str]:
 
 
 def _program_script(
-    subject: Subject, wire: Wire[Case], reproduction: Reproduction[Case], timeout: float
+    subject: Subject, right: RightReply[Case], reproduction: Reproduction[Case], timeout: float
 ) -> Script:
     cases, check = (
         (*reproduction.earlier, reproduction.found.case),
-        wire.assertion(reproduction.found.case),
+        right.assertion(reproduction.found.case),
     )
     repeats, select = "", "reply = json.loads(replies[-1])"
     if reproduction.repeats > 1:
         repeats = f" * {reproduction.repeats:_}  # it does not fail every time"
         select, check = "for reply in map(json.loads, replies):", indent(check, "    ")
     body = _PROGRAM_BODY.format(
-        messages="".join(f"    {wire.message_source(case)},\n" for case in cases),
+        messages="".join(f"    {right.message_source(case)},\n" for case in cases),
         repeats=repeats,
         hello=HELLO,
         argv=split_command(subject.target),

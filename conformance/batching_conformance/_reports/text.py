@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from batching_conformance._core.results import Finding, Outcome
 from batching_conformance._reports.verdict import Verdict
-from batching_conformance._text import count, keywords, number
+from batching_conformance._syntax import declaration, keywords
+from batching_conformance._text import count, number
 
 _LONGEST_TEST_LINES = 150
 _WIDTH = 80
@@ -34,9 +35,13 @@ def failure_text(outcome: Outcome) -> str:
 
 def finding_text(finding: Finding) -> str:
     """The test comes first and the explanation last, where the end of a log shows it."""
+    if finding.command:
+        again = f"To see it again:\n  {finding.command}"
+    else:
+        heading = "# A test to paste. It fails here, and passes on any valid implementation."
+        again = f"{heading}\n{shown_reproducer(finding)}"
     parts = (
-        "# A test to paste. It fails here, and passes on any valid implementation.\n"
-        + shown_reproducer(finding),
+        again,
         wrap(f"Rule {finding.rule}: {finding.sentence}\nBut: {finding.explanation}"),
         textwrap.indent(finding.timeline, "  "),
         wrap(finding.details),
@@ -73,12 +78,13 @@ def verdict_line(verdict: Verdict) -> str:
 
 def remarks(verdict: Verdict) -> Iterator[str]:
     """The lines that a reader needs beside the verdict."""
+    language = verdict.subject.language
     for finding in verdict.findings:
         yield from _remark(f"{finding.rule}: {finding.explanation}")
     if verdict.suggested:
-        yield from _remark(f"if that is by design: declare({keywords(verdict.suggested)})")
+        yield from _remark(f"if that is by design: {declaration(verdict.suggested, language)}")
     if verdict.declared:
-        yield from _remark(f"declared: {keywords(verdict.declared)}")
+        yield from _remark(f"declared: {keywords(verdict.declared, language)}")
     for error in verdict.errors:
         # An item's error is told in full by the item. A lapse has no item.
         yield from _remark(error if error in verdict.lapses else error.partition("\n")[0])

@@ -31,6 +31,7 @@ class Program:
         self._argv, self._wire, self._conditions = split_command(command), wire, conditions
         self._child: Child | None = None
         self._cases: Sequence[Any] = ()
+        self._hello: dict[str, Any] = {}
         self.contracts: list[str] = []
 
     def start(self) -> None:
@@ -40,15 +41,15 @@ class Program:
             self._child = Child(self._argv, self._conditions.folder)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
-            hint = start_hint(self._argv[0], self._conditions.folder, error)
+            hint = self._start_hint(error)
             raise Unusable(f"cannot start {self._argv[0]!r}: {reason} ({hint})") from None
         self._child.write(f"{HELLO}\n".encode())
         try:
             reply = self._read(self._conditions.start_timeout)
             if isinstance(reply, Abort):
                 reply = reply._replace(output=reply.output or self._stop())
-                raise Unusable(f"asked hello, the program {reply.what}\n{reply.details}")
-            self.contracts = _read_hello(reply)
+                raise Unusable(f"{self._without_hello(reply)}\n{reply.details}")
+            self._hello, self.contracts = reply, _read_hello(reply)
         except BadReply as error:
             raise self._give_up(error, HELLO) from None
 
@@ -103,20 +104,35 @@ class Program:
             what = f"{ended.abort.what}{cut_short or ''}"
             return ended.abort._replace(what=what, output=self._stop())
         except Silent:
-            hint = "end each reply with a newline" if self._child.unread else "flush stdout"
-            if len(self._argv) == 1 and not self.contracts:
-                hint += ", and is the whole command in quotes"
-            what = f"stayed silent for {patience:.3g} s (does it {hint}? if it is only slow, "
-            return Abort(f"{what}raise --batching-timeout)", kind="hung", output=self._stop())
+            return Abort(self._silence(patience), kind="hung", output=self._stop())
         if reply.get("error") is not None:
-            return Abort(f"replied with the error {describe(reply['error'], 200)}")
+            return self._error(reply["error"])
         return reply
+
+    # These four put a failure into words. A subclass knows more about its program.
+
+    def _start_hint(self, error: Exception) -> str:
+        return start_hint(self._argv[0], self._conditions.folder, error)
+
+    def _without_hello(self, abort: Abort) -> str:
+        return f"asked hello, the program {abort.what}"
+
+    def _silence(self, patience: float) -> str:
+        assert self._child is not None
+        hint = "end each reply with a newline" if self._child.unread else "flush stdout"
+        if len(self._argv) == 1 and not self.contracts:
+            hint += ", and is the whole command in quotes"
+        what = f"stayed silent for {patience:.3g} s (does it {hint}? if it is only slow, "
+        return f"{what}raise --batching-timeout)"
+
+    def _error(self, error: object) -> Abort:
+        return Abort(f"replied with the error {describe(error, 200)}")
 
     def _decode(self, case: Any, reply: dict[str, Any], still_due: int) -> Any:
         assert self._child is not None
         assert self._wire is not None
         try:
-            return self._wire.read(case, reply)
+            return self._wire.read(case, reply, self._hello)
         except BadReply as misfit:
             # After one line too many, each reply is to an earlier message and only seems wrong.
             with suppress(Ended, Overlong, Silent):

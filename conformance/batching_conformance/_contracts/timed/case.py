@@ -12,6 +12,8 @@ from batching_conformance._virtual.holds import Hold
 
 PLAIN_KEY = "k1"
 MOST_LAG_TURNS = 1000
+# Far beyond any scenario, yet small enough for a batcher that allocates its budget.
+_AMPLE_BUDGET = 1_000_000
 ORDER_OF_EVENTS = (
     "there must be arrivals, in order, from 0 on, "
     "and each cancellation must come after its arrival and before leave_at"
@@ -94,6 +96,30 @@ class Scenario(NamedTuple):
 
     def is_oversized(self, request: Request) -> bool:
         return self.budget is not None and request.weight > self.budget
+
+    def patience_ms(self, *, is_virtual: bool) -> float:
+        """How long a driver waits for what is undelivered, so as to tell late from lost."""
+        patience = self.round_ms * (len(self.requests) + len(self.failures) + 8)
+        if is_virtual:
+            # Milliseconds may be taken for seconds, and a batcher may back off before each retry.
+            patience += 2000 * self.round_ms + 60_000 * (1 + len(self.failures))
+        return patience
+
+    @property
+    def quiet_ms(self) -> float:
+        """How long a driver goes on watching once all is delivered, for what should not come."""
+        return 2.25 * self.round_ms
+
+    @property
+    def round_ms(self) -> float:
+        """About as long as one batch takes, from its first request to its answers."""
+        return self.wait + max(self.handler_ms, default=0) or 1
+
+    @property
+    def budget_given(self) -> int:
+        """The ``max_batch_weight`` that the batcher gets."""
+        heaviest = max(request.weight for request in self.requests)
+        return self.budget or max(_AMPLE_BUDGET, 2 * len(self.requests) * heaviest)
 
     @property
     def closing_time(self) -> float:

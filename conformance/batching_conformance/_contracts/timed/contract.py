@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
-from batching_conformance._contracts.timed import case, fields, simplify
+from batching_conformance._contracts.timed import case, fields, programs, simplify
 from batching_conformance._contracts.timed.cases import generate, races, sweeps
-from batching_conformance._contracts.timed.drivers import on_asyncio, on_threads
+from batching_conformance._contracts.timed.drivers import jsonl, on_asyncio, on_threads
 from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.probe import probe
 from batching_conformance._contracts.timed.render import explain
@@ -22,7 +22,7 @@ _SEARCHES = [
     Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds")),
 ]
 # The rules from here on are each about something unusual, under which their timing counts.
-_PLAIN_RULES = RULES[: RULES.index(RULE["no-dedupe"])]
+_PLAIN_CHECKS = [*RULES[: RULES.index(RULE["no-dedupe"])], *_SEARCHES]
 
 ON_ASYNCIO = Contract(
     rules=RULES,
@@ -43,7 +43,7 @@ ON_ASYNCIO = Contract(
     simplify=simplify.simplify,
     complexity=simplify.complexity,
     explain=explain,
-    suggest=partial(suggest, [*_PLAIN_RULES, *_SEARCHES]),
+    suggest=partial(suggest, _PLAIN_CHECKS, case.with_design),
     script=partial(script, threaded=False),
     to_json=fields.to_json,
     from_json=fields.from_json,
@@ -54,4 +54,14 @@ ON_THREADS = replace(
     driver=on_threads.DRIVER,
     probe=partial(probe, threaded=True),
     script=partial(script, threaded=True),
+)
+
+# A program plays the cases, so neither the driver nor the script is used.
+IN_A_PROGRAM = replace(
+    ON_ASYNCIO,
+    wire=jsonl.WIRE,
+    with_design=programs.with_design,
+    probe=programs.probe,
+    suggest=partial(suggest, _PLAIN_CHECKS, programs.with_design),
+    leak_advice=programs.LEAK_ADVICE,
 )

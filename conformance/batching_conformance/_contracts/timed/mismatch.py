@@ -1,11 +1,13 @@
 """What the judge says about a run, and the words that it shares with the timeline."""
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._core.abort import Abort
+from batching_conformance._syntax import JAVASCRIPT, Language, literal
 from batching_conformance._text import bracket, number
 
 Kind = Literal[
@@ -69,6 +71,13 @@ def name(scenario: Scenario, request: int) -> str:
 
 def names(scenario: Scenario, members: Iterable[int | str]) -> str:
     return bracket([name(scenario, one) if isinstance(one, int) else one for one in members])
+
+
+def result_in_words(source: str, language: Language) -> str:
+    """A scenario's ``result``. Node.js's driver gives each kind of nothing in turn."""
+    if source == "None" and language in JAVASCRIPT:
+        return "null, then undefined"
+    return literal(ast.literal_eval(source), language)
 
 
 def failure_in_words(failure: str) -> str:

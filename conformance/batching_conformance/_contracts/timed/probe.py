@@ -114,7 +114,7 @@ def _undeclared(design: Declaration) -> dict[str, str]:
     if design.full_batch_waits:
         reasons["full-batch"] = "it declares that a full batch may wait"
     if design.timer in ("adaptive", "none"):
-        reasons["never-early"] = f'with timer="{design.timer}" a batch may leave at once'
+        reasons["never-early"] = f'with the timer "{design.timer}" a batch may leave at once'
     if not design.weights:
         reasons |= dict.fromkeys(("weight-limit", "oversized"), "it declares no weights")
     if not design.keys:

@@ -9,11 +9,12 @@ from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.ideal import ideal_emissions
 from batching_conformance._contracts.timed.judge.history import History
 from batching_conformance._contracts.timed.judge.timing import Timing
-from batching_conformance._contracts.timed.mismatch import ms, name, names
+from batching_conformance._contracts.timed.mismatch import ms, name, names, result_in_words
 from batching_conformance._contracts.timed.policy import Window
 from batching_conformance._contracts.timed.run import CallerOutcome, Emission, Run
 from batching_conformance._core.contract import Counterexample
-from batching_conformance._text import clip, count, fold, keywords, printable
+from batching_conformance._syntax import Language, keywords
+from batching_conformance._text import clip, count, fold, printable
 from batching_reference._table import table
 
 _MISCOUNTS = {"too few": "gives a result too few", "too many": "gives one too many"}
@@ -62,7 +63,8 @@ def timeline(scenario: Scenario, run: Run | None) -> list[str]:
                 outcome = _outcome(run.outcomes[row.request])
             cells.append((ms(at), printable(row.event), *map(printable, batches), outcome))
     header = ("ms", "event", *titles, "its caller" if has_answers else "")
-    return [*_heading(scenario), *table([header, *fold(cells, "row")]), *_remarks(scenario, run)]
+    heading = _heading(scenario, run.traits.language if run else "python")
+    return [*heading, *table([header, *fold(cells, "row")]), *_remarks(scenario, run)]
 
 
 def _has_one_right_answer(scenario: Scenario) -> bool:
@@ -70,18 +72,19 @@ def _has_one_right_answer(scenario: Scenario) -> bool:
     return is_specified and not scenario.has_budget_or_keys
 
 
-def _heading(scenario: Scenario) -> Iterator[str]:
-    limits = f"max_batch_size={scenario.size}, max_wait_ms={scenario.wait!r}"
+def _heading(scenario: Scenario, language: Language) -> Iterator[str]:
+    given = {"max_batch_size": scenario.size, "max_wait_ms": scenario.wait}
     if scenario.budget is not None:
-        limits += f", max_batch_weight={scenario.budget}"
+        given["max_batch_weight"] = scenario.budget
+    limits = keywords(given, language)
     if scenario.handler_ms:
         limits += f"; the handler takes {', then '.join(map(ms, scenario.handler_ms))} ms"
     yield limits
     about_timing = scenario.design._replace(results=None, weights=None, keys=False).keywords
     if about_timing:
-        yield f"It declares {keywords(about_timing)}."
+        yield f"It declares {keywords(about_timing, language)}."
     if scenario.result is not None:
-        yield f"The handler gives {scenario.result} for each item."
+        yield f"The handler gives {result_in_words(scenario.result, language)} for each item."
     if len(scenario.failures) > _SHOWN_FAILURES:
         yield f"The handler fails in {count(len(scenario.failures), 'call')}."
         return

@@ -1,10 +1,11 @@
 """What a driver saw of one scenario. Requests go by their index, and times are the scenario's."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from batching_conformance._core.abort import Abort
 from batching_conformance._declaration import Declaration
+from batching_conformance._syntax import Language
 from batching_conformance._virtual.holds import Hold
 
 
@@ -67,6 +68,17 @@ class Traits(NamedTuple):
     can_cancel: bool = True
     # It has threads or locks that outlive a case, and so must be imported in virtual time.
     needs_isolation: bool = False
+    # Its driver can step the wall clock.
+    has_wall_clock: bool = True
+    # What its adapter is written in, and so any advice for it.
+    language: Language = "python"
+
+    @property
+    def declared(self) -> dict[str, Any]:
+        """The keywords that differ from their defaults. Outside Python, cancelling is declared."""
+        if self.can_cancel and self.language != "python":
+            return {**self.declaration.keywords, "cancels": True}
+        return self.declaration.keywords
 
 
 class ClockReport(NamedTuple):
@@ -74,6 +86,8 @@ class ClockReport(NamedTuple):
 
     # How far off the times may be, on the real clock.
     noise_ms: float = 0
+    # How much longer than it was asked to a timer may take.
+    rounding_ms: float = 0
     # The batcher polled without waiting, so the clock was moved on for it.
     was_nudged: bool = False
     # From here on the clock jumped over the batcher's timers, so lateness may be invented.
@@ -101,6 +115,8 @@ class Run(NamedTuple):
     side_error: Abort | None = None
     traits: Traits = Traits()
     clock: ClockReport = ClockReport()
+    # An error before closing that would have ended a real process, as an uncaught one does Node.js.
+    crash: Abort | None = None
 
     @property
     def failed_before_closing(self) -> bool:

@@ -1,7 +1,7 @@
 """Looking for a declaration under which a mistimed batcher would conform."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -9,17 +9,19 @@ from typing import Any
 from batching_conformance._contracts.timed.case import (
     Scenario,
     events,
-    with_design,
     with_tolerance,
 )
 from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.mismatch import MISTIMED
 from batching_conformance._contracts.timed.rules import RULE
+from batching_conformance._contracts.timed.run import Traits
 from batching_conformance._core.contract import Counterexample, Stream, Suggestion
 from batching_conformance._core.rules import Check
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._declaration import Declaration, Timer
-from batching_conformance._text import keywords
+from batching_conformance._syntax import Language, declaration
+
+WithDesign = Callable[[Scenario, Declaration], Scenario]
 
 # From strict to lax.
 _TIMERS: dict[Timer, str] = {
@@ -29,6 +31,12 @@ _TIMERS: dict[Timer, str] = {
     "periodic": "it sends on a tick, or counts its wait from the last batch",
     "adaptive": "it may send a batch before the wait is over",
 }
+_TO_PASTE: dict[Language, str] = {
+    "python": "on the adapter:\n    from batching_conformance import declare\n    @{}",
+    "javascript": "in the adapter's file:\n    export const {};",
+    "commonjs": "at the end of the adapter's file:\n    module.exports.{};",
+    "json": "in the reply to hello:\n    {}",
+}
 _TOLERANCES_MS = (1, 2, 5, 10, 20, 50, 100)
 _TIMING_RULES = ("full-batch", "never-early", "never-late", "deadline-reset")
 # No declaration excuses these, so none is suggested for a batcher that shows them.
@@ -37,6 +45,7 @@ _REFUTES = (*MISTIMED, "no batching", "stall")
 
 def suggest(
     checks: Sequence[Check[Scenario]],
+    with_design: WithDesign,
     found: Counterexample[Scenario],
     sampler: Sampler,
     stream: Stream[Scenario],
@@ -47,21 +56,21 @@ def suggest(
     # Most candidates fail on a case that another has failed on, so those are played first.
     refuting = [found.case]
     for design in _candidates(found.case.design):
-        trial = _Trial(replace(sampler, design=design), stream)
+        trial = _Trial(replace(sampler, design=design), stream, with_design)
         if any(trial.refuted_by([case]) for case in reversed(refuting)):
             continue
         if case := trial.refuted_by(trial.cases_of(checks)):
             refuting.append(case)
             continue
-        return _suggestion(found.observed.traits.declaration, design)
+        return _suggestion(found.observed.traits, design)
     return None
 
 
 class _Trial:
     """Plays cases under the declaration that its sampler has."""
 
-    def __init__(self, sampler: Sampler, stream: Stream[Scenario]) -> None:
-        self._sampler, self._stream = sampler, stream
+    def __init__(self, sampler: Sampler, stream: Stream[Scenario], with_design: WithDesign) -> None:
+        self._sampler, self._stream, self._with_design = sampler, stream, with_design
 
     def refuted_by(self, cases: Iterable[Scenario]) -> Scenario | None:
         for case, run in self._stream(map(self._adapted, filter(_is_plain, cases))):
@@ -81,7 +90,7 @@ class _Trial:
 
     def _adapted(self, case: Scenario) -> Scenario:
         case = with_tolerance(case, self._sampler.tolerance_ms or 0)
-        return with_design(case, self._sampler.design)
+        return self._with_design(case, self._sampler.design)
 
 
 def _is_plain(case: Scenario) -> bool:
@@ -103,13 +112,15 @@ def _candidates(current: Declaration) -> Iterator[Declaration]:
             yield candidate
 
 
-def _suggestion(declared: Declaration, design: Declaration) -> Suggestion:
+def _suggestion(traits: Traits, design: Declaration) -> Suggestion:
+    declared = traits.declaration
     design = design._replace(results=declared.results)
     # It is right whether it is pasted in place of the old declaration, or above it.
+    every = design._asdict() | {"cancels": True}
     words = {
         name: value
-        for name, value in design._asdict().items()
-        if name in design.keywords or name in declared.keywords
+        for name, value in every.items()
+        if name in design.keywords or name in traits.declared
     }
     reasons = [_TIMERS[design.timer]]
     if design.full_batch_waits:
@@ -118,9 +129,7 @@ def _suggestion(declared: Declaration, design: Declaration) -> Suggestion:
         reasons.append(f"it polls or rounds, by up to {design.tolerance_ms} ms")
     reason = ", and ".join(filter(None, reasons)) or "it counts its wait from the oldest request"
     text = (
-        f"Its timing fits another design: {reason}. If that is what you want, put this on the "
-        f"adapter, and the gate holds it to that:\n"
-        f"    from batching_conformance import declare\n"
-        f"    @declare({keywords(words)})"
+        f"Its timing fits another design: {reason}. If that is what you want, the gate holds it to "
+        f"that, given this {_TO_PASTE[traits.language].format(declaration(words, traits.language))}"
     )
     return Suggestion(words, text, [part for rule in _TIMING_RULES for part in RULE[rule].parts])

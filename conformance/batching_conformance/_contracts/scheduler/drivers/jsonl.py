@@ -20,7 +20,7 @@ from batching_conformance._contracts.scheduler.ids import STRINGS, Id, Odd, Unkn
 from batching_conformance._contracts.scheduler.judge import expected_results
 from batching_conformance._core.replies import NO_LOGS, BadReply, quote
 from batching_conformance._core.rules import Situation
-from batching_conformance._core.wire import Wire
+from batching_conformance._core.wire import RightReply, Wire
 from batching_conformance._text import count
 
 _TEXTS = {Odd(source): make(Odd(source)) for source in STRINGS}
@@ -49,7 +49,7 @@ def _message(trace: Trace) -> str:
     )
 
 
-def _read(trace: Trace, reply: dict[str, Any]) -> list[Result]:
+def _read(trace: Trace, reply: dict[str, Any], hello: object) -> list[Result]:
     results, calls = reply.get("results"), work_in(trace)
     if not isinstance(results, list):
         raise BadReply(f'sent a reply with no "results" array: {quote(reply)} ({NO_LOGS})')
@@ -125,9 +125,9 @@ def _assertion(trace: Trace) -> str:
 WIRE = Wire[Trace](
     message=_message,
     read=_read,
-    right_reply=lambda trace: json.dumps({"results": _right_results(trace)}),
-    message_source=_message_source,
-    assertion=_assertion,
+    right_reply=RightReply(
+        lambda trace: json.dumps({"results": _right_results(trace)}), _message_source, _assertion
+    ),
     cannot_carry=[Situation("an ID that is no string", _has_no_string_id)],
     not_applicable={
         "signature": "the adapter builds the scheduler",

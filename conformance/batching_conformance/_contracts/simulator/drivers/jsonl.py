@@ -8,7 +8,7 @@ from batching_conformance._contracts.simulator.case import KEYS, Answer, Workloa
 from batching_conformance._contracts.simulator.drivers.python import read_result
 from batching_conformance._contracts.simulator.model import simulate
 from batching_conformance._core.replies import NO_LOGS, BadReply, quote
-from batching_conformance._core.wire import Wire
+from batching_conformance._core.wire import RightReply, Wire
 
 
 def _limits(workload: Workload) -> dict[str, float]:
@@ -24,7 +24,7 @@ def _message_source(workload: Workload) -> str:
     return f'json.dumps({{"type": "simulator", "requests": {requests}, {limits})'
 
 
-def _read(workload: Workload, reply: dict[str, Any]) -> Answer:
+def _read(workload: Workload, reply: dict[str, Any], hello: object) -> Answer:
     if "result" not in reply:
         raise BadReply(f'sent a reply with no "result": {quote(reply)} ({NO_LOGS})')
     try:
@@ -44,8 +44,6 @@ def _assertion(workload: Workload) -> str:
 WIRE = Wire[Workload](
     message=_message,
     read=_read,
-    right_reply=_right_reply,
-    message_source=_message_source,
-    assertion=_assertion,
+    right_reply=RightReply(_right_reply, _message_source, _assertion),
     not_applicable={"pure": "the input arrives as a copy"},
 )

@@ -172,7 +172,7 @@ class _AsyncioStage(Stage):
         """Wait until all is delivered, and a while longer, for what should not come."""
         while not self.recorder.is_settled and self.now() < self.patience_ends - TOLERANCE_MS:
             await self._sleep_until(self.patience_ends, or_settled=True)
-        await self._sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
+        await self._sleep_until(max(self.now(), self.last_event_ms) + self.scenario.quiet_ms)
 
     def _track(self, loop: Any, coroutine: Any, /, **options: Any) -> Any:
         task = asyncio.Task(coroutine, loop=loop, **options)

@@ -178,4 +178,4 @@ class _ThreadStage(Stage):
         while not self.recorder.is_settled and self.now() < self.patience_ends - _SAME_INSTANT_MS:
             self.landmark(self.patience_ends)
             self._settled.wait((self.patience_ends - self.now()) * self.unit)
-        self.sleep_until(max(self.now(), self.last_event_ms) + 2.25 * self.round_ms)
+        self.sleep_until(max(self.now(), self.last_event_ms) + self.scenario.quiet_ms)

@@ -22,8 +22,6 @@ from batching_conformance._virtual.world import current
 _REAL_WAIT_MS, _REAL_NOISE_MS = 400, 18
 # How long an adapter may take to load its model, in virtual time.
 _LOADING_MS = 3_600_000
-# Far beyond any scenario, yet small enough for a batcher that allocates its budget.
-_AMPLE_BUDGET = 1_000_000
 
 
 class OtherKind(TypeError):
@@ -48,13 +46,7 @@ class Stage:
         self.emits_on_threads = False
         self._waiting_threads: list[str] = []
         self._origin = self._seconds()
-        # About as long as one batch takes, from its first request to its answers.
-        self.round_ms = scenario.wait + max(scenario.handler_ms, default=0) or 1
-        # Long enough to tell late from lost, even where milliseconds were taken for seconds.
-        self.patience_ms = self.round_ms * (len(scenario.requests) + len(scenario.failures) + 8)
-        if episode:
-            # A batcher may also back off before each retry.
-            self.patience_ms += 2000 * self.round_ms + 60_000 * (1 + len(scenario.failures))
+        self.patience_ms = scenario.patience_ms(is_virtual=episode is not None)
         self.last_event_ms = max(max(r.at, r.cancel_at or 0) for r in scenario.requests)
         self._last_progress_ms = 0.0
         self.allow(_LOADING_MS if episode else 0)
@@ -123,9 +115,7 @@ class Stage:
         """The adapter's further keyword, if it has declared weights."""
         if not self._declaration.weights:
             return {}
-        requests = self.scenario.requests
-        out_of_reach = max(_AMPLE_BUDGET, 2 * len(requests) * max(r.weight for r in requests))
-        return {"max_batch_weight": self.scenario.budget or out_of_reach}
+        return {"max_batch_weight": self.scenario.budget_given}
 
     def begin(self, submit: object) -> None:
         """The adapter has yielded, so the scenario's clock starts."""

@@ -6,7 +6,13 @@ from dataclasses import replace
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.judge import answers, backlog, batches, progress, timing
 from batching_conformance._contracts.timed.judge.history import History
-from batching_conformance._contracts.timed.mismatch import Kind, Mismatch, failure_in_words, ms
+from batching_conformance._contracts.timed.mismatch import (
+    Kind,
+    Mismatch,
+    failure_in_words,
+    ms,
+    result_in_words,
+)
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Abort, Unusable
 
@@ -44,6 +50,9 @@ def judge(scenario: Scenario, run: Run | Abort) -> Iterator[Mismatch]:
 
 
 def _mismatches(scenario: Scenario, run: Run) -> Iterator[Mismatch]:
+    if run.crash is not None:
+        yield Mismatch("adapter failed", f"the batcher {run.crash.what}", abort=run.crash)
+        return
     is_at_an_edge = scenario.size == 1 or scenario.wait == 0
     if (run.traits.refuses_limits and is_at_an_edge) or run.traits.blurs_repeated_ids:
         return
@@ -69,7 +78,7 @@ def _causes(scenario: Scenario, run: Run) -> Iterator[str]:
         way = "back" if step < 0 else "forward"
         yield f"the wall clock steps {ms(abs(step))} ms {way} at {ms(at)}"
     if scenario.result is not None:
-        yield f"the handler's result is {scenario.result}"
+        yield f"the handler's result is {result_in_words(scenario.result, run.traits.language)}"
     for emission in run.emissions:
         if emission.failure:
             yield f"the handler {failure_in_words(emission.failure)} at {ms(emission.at)}"

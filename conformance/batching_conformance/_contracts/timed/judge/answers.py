@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from batching_conformance._contracts.timed.judge.history import History
 from batching_conformance._contracts.timed.mismatch import Mismatch, failure_in_words, ms, names
+from batching_conformance._syntax import declaration
 
 # A batcher may give up on a handler that takes longer.
 LONGEST_SAFE_HANDLER_MS = 100
-_NO_RETURN = " (is a return missing? if it answers nobody, use declare(results=False))"
+_NO_RETURN = " (is a return missing? if it answers nobody, use {})"
 
 
 def mismatches(history: History) -> Iterator[Mismatch]:
     judges_results = history.scenario.design.results is not False
-    hint = _NO_RETURN if _may_answer_nobody(history) else ""
+    hint = ""
+    if _may_answer_nobody(history):
+        hint = _NO_RETURN.format(declaration({"results": False}, history.run.traits.language))
     for request in history.batches_of:
         if history.outcomes[request].kind in ("gave up", "rejected"):
             continue

@@ -22,7 +22,7 @@ class History:
 
     def __init__(self, scenario: Scenario, run: Run) -> None:
         self.scenario, self.run, self.outcomes = scenario, run, run.outcomes
-        self.tolerance = max(scenario.tolerance, run.clock.noise_ms)
+        self.tolerance = max(scenario.tolerance, run.clock.noise_ms, run.clock.rounding_ms)
         # Times this close together are one instant.
         self.instant = max(TOLERANCE_MS, run.clock.noise_ms)
         self.emissions = self._in_order() if run.traits.emits_on_threads else run.emissions
