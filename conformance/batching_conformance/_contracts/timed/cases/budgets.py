@@ -72,6 +72,9 @@ def several_keys(sampler: Sampler) -> Iterator[Scenario]:
         for weights in ((3, 3, 1, 1), (2, 2, 2, 2), (3, 1, 3, 4), (1, _BUDGET + 1, 1, 1)):
             both = with_each(keyed(3, range(4), (1, 2)), "weight", weights)
             yield _with_sequel(both._replace(budget=_BUDGET))
+        # One key's batch is cut by weight while an older request of another key waits.
+        for keys, weights in product(((1, 2, 1), (1, 2, 2)), ((3, 1, 3), (1, 3, 3), (3, 3, 3))):
+            yield with_each(keyed(3, [0, 1, 5], keys)._replace(budget=_BUDGET), "weight", weights)
 
 
 def _with_sequel(scenario: Scenario) -> Scenario:
