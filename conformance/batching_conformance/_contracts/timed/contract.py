@@ -28,6 +28,7 @@ ON_ASYNCIO = Contract(
     rules=RULES,
     searches=_SEARCHES,
     strategy=f"{__package__}.strategies:cases",
+    second_worker_rules=("no-hidden-limits", "cancellation", "one-key"),
     events=case.events,
     drop_events=case.drop_events,
     with_tolerance=case.with_tolerance,
@@ -51,6 +52,7 @@ ON_ASYNCIO = Contract(
 
 ON_THREADS = replace(
     ON_ASYNCIO,
+    second_worker_rules=(),  # The races are half of the work.
     driver=on_threads.DRIVER,
     probe=partial(probe, threaded=True),
     script=partial(script, threaded=True),
