@@ -37,9 +37,6 @@ def test_names_are_unique_and_the_table_has_a_row_for_each_fault():
 def test_a_fault_is_named_as_the_table_says_with_a_test_that_only_it_fails(member, tmp_path):
     effort, named = TABLE[member.name]
     verdict = verdict_on(member, effort)
-    if effort == "quick" and broken_rules(verdict) != named:
-        # Hypothesis's draws change with its version and the install, and a quick run has few.
-        verdict = verdict_on(member, "gate")
     assert broken_rules(verdict) == named
     assert verdict.findings
     finding = verdict.findings[0]

@@ -84,3 +84,17 @@ def test_a_failing_workload_shrinks_to_within_two_requests_of_the_least():
 @given(strategies.batcher_traces())
 def test_a_batcher_trace_is_the_arguments_of_run_batcher(trace):
     assert run_batcher(adapter, **trace).violations == []
+
+
+@pytest.mark.parametrize("strategy", [strategies.scheduler_traces, strategies.simulator_workloads])
+def test_hypothesis_prints_a_failing_example_as_its_value(strategy):
+    @QUICK
+    @given(strategy())
+    def fails(case):
+        raise AssertionError
+
+    with pytest.raises(AssertionError) as failure:
+        fails()
+    printed = "\n".join(failure.value.__notes__)
+    assert "case=" in printed
+    assert "_compose" not in printed + repr(strategy())

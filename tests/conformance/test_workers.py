@@ -1,0 +1,80 @@
+"""Scanning in two workers, and drawing in a third process."""
+
+import sys
+from contextlib import closing
+
+import pytest
+
+from batching_conformance._contracts.scheduler.contract import CONTRACT
+from batching_conformance._runners import draws
+from gates import broken_rules, verdict_of
+from helpers import EXAMPLE
+
+
+def verdict_on(source, tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text(f"{EXAMPLE.read_text('utf-8')}\n\n{source}", "utf-8")
+    return verdict_of("scheduler", f"{file}:Mine")
+
+
+def test_a_crash_in_the_second_workers_share_is_named_with_its_case(tmp_path):
+    assert "opaque-ids" in CONTRACT.second_worker_rules
+    source = """import os
+class Mine(Scheduler):
+    def add(self, request_id):
+        return os._exit(0) if type(request_id) is complex else super().add(request_id)
+"""
+    verdict = verdict_on(source, tmp_path)
+    assert broken_rules(verdict) == ["opaque-ids"]
+    assert verdict.findings[0].explanation.startswith("add(1j) exited with status 0")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+def test_a_module_that_only_one_process_can_import_conforms(tmp_path):
+    source = """import fcntl
+lock = open(__file__ + ".lock", "w")
+fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+Mine = Scheduler
+"""
+    verdict = verdict_on(source, tmp_path)
+    assert (verdict.word, verdict.errors) == ("conforms", [])
+
+
+def test_patching_the_reference_does_not_move_the_judge(tmp_path):
+    source = """from batching_reference import BatchScheduler as Mine
+flush_all = Mine.flush_all
+Mine.flush_all = lambda self: (batch := flush_all(self)) and batch[::-1]
+"""
+    assert broken_rules(verdict_on(source, tmp_path)) == ["fifo"]
+
+
+def test_the_hint_about_rounding_stands_beside_a_second_fault(tmp_path):
+    source = """class Mine(Scheduler):
+    def __init__(self, max_batch_size, max_wait_ms, now_ms):
+        super().__init__(max_batch_size, max_wait_ms / 1000, lambda: now_ms() / 1000)
+
+    def flush_due(self):
+        batch = super().flush_due()
+        return batch and tuple(batch)
+"""
+    verdict = verdict_on(source, tmp_path)
+    assert "returns-list" in broken_rules(verdict)
+    assert any("rounding error" in finding.details for finding in verdict.findings)
+
+
+def test_the_same_cases_are_drawn_from_site_packages_and_from_a_checkout(tmp_path, monkeypatch):
+    """Hypothesis takes constants from source files, unless they are in site-packages."""
+
+    source = (
+        "from hypothesis import strategies as st\n"
+        "def cases(): return st.lists(st.integers(), min_size=20)\n"
+        "CONSTANTS = 123_456, 7_654_321\n"
+    )
+    drawn = []
+    for folder in (tmp_path / "site-packages", tmp_path / "checkout"):
+        folder.mkdir()
+        (folder / "wide.py").write_text(source)
+        monkeypatch.setenv("PYTHONPATH", str(folder))
+        with closing(draws.Draws("wide:cases", "quick", 0)) as drawing:
+            drawn.append(drawing.cases(tick=str))
+    assert drawn[0] == drawn[1]
