@@ -22,9 +22,14 @@ def first_wrong_output(run: Run, lives: dict[str, Life]) -> Mismatch | None:
                     aborted = f"{id} is aborted before step {life.aborted_at}"
                     sentence = f"{aborted}, and gets a token in step {now}"
                     return Mismatch("after abort", now, sentence, id)
-            if wrong := _wrong_output(life.answer, received[id], token, finished):
+            answer, number = life.answer, received[id] + 1
+            if number > len(answer) or (token, finished) != (
+                answer[number - 1],
+                number == len(answer),
+            ):
+                wrong = _wrong_output(answer, received[id], token, finished)
                 return Mismatch("wrong output", now, f"{id} {wrong}", id)
-            received[id] += 1
+            received[id] = number
     return None
 
 
@@ -46,8 +51,6 @@ def _wrong_output(answer: list[int], received: int, token: int, finished: bool) 
     if token != answer[received]:
         number = f"its token number {received + 1}"
         return f"gets {describe(token)} as {number}, but the model's is {answer[received]}"
-    if finished == (received + 1 == len(answer)):
-        return ""
     if finished:
         return f"is marked finished after {received + 1} of its {len(answer)} tokens"
     last = "token 0" if token == END_TOKEN else f"the last of its {count(len(answer), 'token')}"

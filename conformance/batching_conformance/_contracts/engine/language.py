@@ -12,18 +12,6 @@ from batching_conformance._contracts.engine.case import END_TOKEN, LAST_TOKEN, R
 _MULTIPLIER, _MODULUS = 0x1E3779B97F4A7C15, 2**61 - 1
 
 
-class Context:
-    """A request's prompt and output so far, and the digest of the context at each position."""
-
-    def __init__(self, prompt: tuple[int, ...]) -> None:
-        self.tokens = list(prompt)
-        self.digests = list(_digests(prompt))
-
-    def append(self, token: int) -> None:
-        self.tokens.append(token)
-        self.digests.append(_extended(self.digests[-1], token))
-
-
 class Language:
     """Which token follows which context. Token 0 follows only where a request asks for an end."""
 
@@ -35,37 +23,50 @@ class Language:
         }
 
     def next_token(self, digest: int) -> int:
-        return END_TOKEN if digest in self._endings else _token_after(digest)
+        return END_TOKEN if digest in self._endings else 1 + digest % LAST_TOKEN
 
     def answer(self, request: Request) -> list[int]:
         """All the tokens that its client is to get."""
-        tokens: list[int] = []
-        for digest in _endless_answer(request.prompt, request.max_tokens):
-            if digest in self._endings:
-                return [*tokens, END_TOKEN]
-            tokens.append(_token_after(digest))
-        return tokens
+        tokens = list(map(self.next_token, _endless_answer(request.prompt, request.max_tokens)))
+        return tokens[: tokens.index(END_TOKEN) + 1] if END_TOKEN in tokens else tokens
+
+
+_ENDLESS = Language()
+
+
+class Context:
+    """A request's prompt and output so far, and the digest of the context at each position."""
+
+    def __init__(self, language: Language, request: Request) -> None:
+        self._language = language
+        self.tokens = list(request.prompt)
+        self.digests = list(_digests(request.prompt))
+
+    def token_after(self, length: int) -> int:
+        """The token that follows the first ``length``. If those are all, the context gains it."""
+        digest = self.digests[length - 1]
+        token = self._language.next_token(digest)
+        if length == len(self.tokens):
+            self.tokens.append(token)
+            self.digests.append(_extended(digest, token))
+        return token
 
 
 def _extended(digest: int, token: int) -> int:
     return (digest + token + 1) * _MULTIPLIER % _MODULUS
 
 
-def _token_after(digest: int) -> int:
-    return 1 + digest % LAST_TOKEN
-
-
 # These two are cached, since one case often has the requests of the case before.
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _digests(prompt: tuple[int, ...]) -> tuple[int, ...]:
     digest = 0
     return tuple([digest := _extended(digest, token) for token in prompt])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _endless_answer(prompt: tuple[int, ...], length: int) -> tuple[int, ...]:
     """The digest from which each token of an answer follows, as long as nothing ends it."""
     digests = [_digests(prompt)[-1]]
     while len(digests) < length:
-        digests.append(_extended(digests[-1], _token_after(digests[-1])))
+        digests.append(_extended(digests[-1], _ENDLESS.next_token(digests[-1])))
     return tuple(digests)

@@ -38,7 +38,9 @@ class Memory:
         self._log: list[_Write | _Copy] = []
 
     def write(self, step: int, id: str, start: int, slots: list[int], digests: list[int]) -> None:
-        self.device.update(zip(slots, digests, strict=True))
+        """``slots`` are those of the positions from ``start`` on; ``digests`` are of them all."""
+        for position, slot in enumerate(slots, start):
+            self.device[slot] = digests[position]
         self._log.append(_Write(step, slots, id, start))
 
     def write_state(self, step: int, id: str, position: int, slot: Hashable, digest: int) -> None:

@@ -12,6 +12,9 @@ from batching_conformance._text import describe
 
 # The slot from which a row reads its recurrent state, and the one to which it writes the next.
 State = tuple[Hashable, Hashable]
+# A request's ID, the first position that its row reads, the slots from there on if it shows any,
+# and the digests that they must hold.
+_Read = tuple[str, int, list[int] | None, list[int]]
 
 
 class Model:
@@ -40,7 +43,7 @@ class Model:
         self.copies: dict[tuple[int, str], int] = {}
 
     def expect(self, request: Request) -> None:
-        self._contexts[request.id] = Context(request.prompt)
+        self._contexts[request.id] = Context(self._language, request)
 
     def next_step(self) -> None:
         self._step += 1
@@ -53,28 +56,31 @@ class Model:
         replies, reads, states = [], [], []
         for row in rows:
             id, start, tokens, slots, state = self._unpack(row)
-            context, end = self._contexts[id], start + len(tokens)
-            if tokens:
-                if not call:
-                    self.calls.append(call)
-                call.append((id, start, end))
-            if not tokens or context.tokens[start:end] != tokens:
-                if tokens:
-                    self._note(id, _wrong_token(id, start, tokens, context))
+            if not tokens:
                 replies.append(LAST_TOKEN)  # There is no right reply.
                 continue
-            reply = self._language.next_token(context.digests[end - 1])
-            replies.append(reply)
-            if end == len(context.tokens):
-                context.append(reply)
-            reads.append((id, start, self._write(id, start, end, slots)))
+            context, end = self._contexts[id], start + len(tokens)
+            if not call:
+                self.calls.append(call)
+            call.append((id, start, end))
+            if context.tokens[start:end] != tokens:
+                self._note(id, _wrong_token(id, start, tokens, context))
+                replies.append(LAST_TOKEN)
+                continue
+            replies.append(context.token_after(end))
+            if (slots is not None) is not self.has_slots:
+                self._learn_whether_it_has_slots(slots is not None)
+            reads.append(self._write(id, context.digests, start, end, slots))
             if state is not None:
                 states.append((id, start, end, state))
         if states:
             self._advance_states(states)
         # All rows write their KV before any reads, as in a real forward pass.
-        for id, start, where in reads:
-            self._read(id, start, where)
+        for id, first, where, wanted in reads:
+            if where is None:
+                self._check_computed(id, first)
+            elif list(map(self.memory.device.get, where)) != wanted:
+                self._note_wrong_kv(id, first, where, wanted)
         return replies
 
     def copy(self, pairs: Iterable[Any]) -> None:
@@ -91,41 +97,34 @@ class Model:
         if sources:
             self.memory.copy(self._step, sources)
 
-    def _write(self, id: str, start: int, end: int, slots: Any) -> list[int]:
-        """Store a row's KV, and return the slot of each position that it attends to."""
-        if self.has_slots is None:
-            self.has_slots = slots is not None
-        if self.has_slots == (slots is None):
+    def _learn_whether_it_has_slots(self, has_slots: bool) -> None:
+        if self.has_slots is not None:
             raise self._refuse("slots in some rows, and None in others")
-        digests = self._contexts[id].digests[start:end]
+        self.has_slots = has_slots
+
+    def _write(self, id: str, digests: list[int], start: int, end: int, slots: Any) -> _Read:
+        """Store a row's KV, and say what it has to read once all rows have done so."""
         if slots is None:
-            self._computed.update(digests)
-            return []
-        first = self._first_attended(start)
-        given = list(map(slots, range(first, end)))
+            self._computed.update(digests[start:end])
+            return id, start, None, []
+        first = 0 if self.window is None else max(start - self.window + 1, 0)
         try:
-            where = list(map(index, given))
+            where = list(map(index, map(slots, range(first, end))))
         except TypeError:
+            given = list(map(slots, range(first, end)))  # If the error was its own, it comes again.
             raise self._refuse(f"the slots {describe(given)}, which are not all ints") from None
         self.memory.write(self._step, id, start, where[start - first :], digests)
-        return where
+        return id, first, where, digests[first:end]
 
-    def _first_attended(self, start: int) -> int:
-        return 0 if self.window is None else max(start - self.window + 1, 0)
+    def _check_computed(self, id: str, start: int) -> None:
+        if start and self._contexts[id].digests[start - 1] not in self._computed:
+            runs = f"{id} runs from position {start}"
+            self._note(id, f"{runs}, but what comes before was never computed")
 
-    def _read(self, id: str, start: int, where: list[int]) -> None:
-        digests = self._contexts[id].digests
-        if not where:
-            if start and digests[start - 1] not in self._computed:
-                self._note(
-                    id, f"{id} runs from position {start}, but what comes before was never computed"
-                )
-            return
-        first = self._first_attended(start)
-        found = list(map(self.memory.device.get, where))
-        if found != digests[first : first + len(found)]:
-            wrong = next(n for n, digest in enumerate(found) if digest != digests[first + n])
-            self._note_slot(id, f"position {first + wrong}", where[wrong])
+    def _note_wrong_kv(self, id: str, first: int, where: list[int], wanted: list[int]) -> None:
+        held = self.memory.device
+        wrong = next(n for n, slot in enumerate(where) if held.get(slot) != wanted[n])
+        self._note_slot(id, f"position {first + wrong}", where[wrong])
 
     def _advance_states(self, states: list[tuple[str, int, int, State]]) -> None:
         """All are read before any is written, so a row may take over another's slot."""
@@ -155,7 +154,7 @@ class Model:
     def _unpack(self, row: Any) -> tuple[str, int, list[int], Any, State | None]:
         try:
             id, start, tokens, slots, *more = row
-            [state] = more or [None]
+            [state] = more or (None,)
             start, tokens = index(start), list(map(index, tokens))
             is_known = id in self._contexts
         except (TypeError, ValueError):

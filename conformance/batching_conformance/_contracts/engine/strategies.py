@@ -17,7 +17,7 @@ from batching_conformance._contracts.engine.limits import fitted, smallest_cache
 from batching_conformance._contracts.engine.public import design_of_adapter
 from batching_conformance._contracts.engine.scaling import padded, stretched
 from batching_conformance._contracts.engine.storage import to_json
-from batching_conformance._core.drawing import value_or_strategy
+from batching_conformance._core.drawing import composed, value_or_strategy
 from batching_conformance._core.validation import one_of, whole
 
 
@@ -78,19 +78,21 @@ def engine_workloads(
     design = PLAIN if adapter is None else design_of_adapter(adapter)
     workloads = _workloads(max_batch_size, max_requests, aborts, limit_cache)
 
-    # Hypothesis shows a composite strategy by the name of its function.
-    @st.composite
-    def engine_workloads(draw: st.DrawFn) -> dict[str, Any]:
-        workload = draw(workloads)
-        if design.block != BLOCK and draw(st.booleans()):
+    def suited(workload: Workload, is_stretched: bool, is_padded: bool) -> dict[str, Any]:
+        if is_stretched:
             workload = stretched(workload, design)
-        if design.window is not None and draw(st.booleans()):
+        if is_padded:
             workload = padded(workload, design)
         if limit_cache is False:
             workload = _within_the_default_cache(workload, design)
         return to_json(fitted(workload, design))
 
-    return engine_workloads()
+    stretch, pad = _coin_if(design.block != BLOCK), _coin_if(design.window is not None)
+    return composed("engine_workloads", suited, workloads, stretch, pad)
+
+
+def _coin_if(condition: bool) -> st.SearchStrategy[bool]:
+    return st.booleans() if condition else st.just(False)
 
 
 def cases() -> st.SearchStrategy[Workload]:

@@ -42,9 +42,11 @@ class Session:
         # The call that is under way, in case it raises.
         self._call = "the adapter"
         self._unfinished: set[str] = set()
-        # For each request, how far it has been computed, and how many tokens its client has.
+        # For each request: its size, how far it has been computed, and how many more tokens its
+        # client may get. Beyond those bounds nothing counts as progress.
+        self._sizes: dict[str, int] = {}
         self._reached: dict[str, int] = {}
-        self._received: dict[str, int] = {}
+        self._owed: dict[str, int] = {}
         self.design = PLAIN
         self.failure: Abort | None = None
         try:
@@ -142,7 +144,7 @@ class Session:
         if request.add_at == now:
             self._model.expect(request)
             self._unfinished.add(id)
-            self._reached[id] = self._received[id] = 0
+            self._sizes[id], self._reached[id], self._owed[id] = request.size, 0, request.max_tokens
             self._call = f"add({id!r})"
             self._engine.add(id, list(request.prompt), request.max_tokens)
             self._check_use_of_model()
@@ -164,17 +166,18 @@ class Session:
         self._heartbeat[STEP] += 1
         self._call = "step()"
         outputs = _read_outputs(self._engine.step())
-        if self._model.complaint:
-            raise BrokenInterface(self._model.complaint)
+        model, reached = self._model, self._reached
+        if model.complaint:
+            raise BrokenInterface(model.complaint)
         has_progress = False
-        for call in self._model.calls:
+        for call in model.calls:
             for id, _, end in call:
-                if self._reached[id] < end < self._requests[id].size:
-                    self._reached[id], has_progress = end, True
+                if reached[id] < end < self._sizes[id]:
+                    reached[id], has_progress = end, True
         for id, _, finished in outputs:
             if id in self._unfinished:
-                self._received[id] += 1
-                has_progress |= self._received[id] <= self._requests[id].max_tokens
+                self._owed[id] -= 1
+                has_progress |= self._owed[id] >= 0
                 if finished:
                     self._unfinished.remove(id)
         self._record(outputs)
