@@ -213,6 +213,15 @@ class Offloading(Copying, PrefixCaching):
             self.give_back(block)
 
 
+class HostCacheOnly(Offloading):
+    """The device keeps no block that nobody uses, so each hit on an idle prefix needs a load."""
+
+    def give_back(self, block):
+        super().give_back(block)
+        if block in self.unused:
+            self.free.append(self.evict())
+
+
 class SlidingWindow(ChunkByChunk):
     """Frees each block that has left the window. Its place in the block table holds None."""
 

@@ -6,6 +6,7 @@ from corpus.engines.extended_bases import (
     CachedWindow,
     Checkpointing,
     CopyOnWrite,
+    HostCacheOnly,
     Offloading,
     Recurrent,
     SlidingWindow,
@@ -153,6 +154,12 @@ class StoresABlockAfterItWasReused(Offloading):
         while self.stores:
             super().store(*self.stores.pop())
         return outputs
+
+
+@breaks("slot-refill")
+class AllWaitForOneLoad(HostCacheOnly):
+    def runnable(self, request):
+        return not self.loads
 
 
 # Sliding windows

@@ -6,6 +6,7 @@ from corpus.engines.extended_bases import (
     CachedWindow,
     Checkpointing,
     CopyOnWrite,
+    HostCacheOnly,
     MultiStep,
     Offloading,
     Recurrent,
@@ -61,6 +62,14 @@ class ACallForEachPrompt(SeparateCalls):
 
 
 @conforms
+class PromptsTakeTheStepsBudgetFirst(SeparateCalls):
+    def schedule(self):
+        self.advance(request for request in self.running if not request.decoding)
+        self.admit()
+        self.advance(request for request in self.running if request.decoding)
+
+
+@conforms
 class ThreeRoundsAStep(MultiStep):
     pass
 
@@ -88,6 +97,11 @@ class SwapsItsVictims(Swapping):
 
 @conforms
 class OffloadsEvictedBlocks(Offloading):
+    pass
+
+
+@conforms
+class KeepsItsPrefixCacheOnTheHost(HostCacheOnly):
     pass
 
 

@@ -19,18 +19,38 @@ MOST_ROUNDS = 64
 
 
 def judge_policy(workload: Workload, run: Run, lives: dict[str, Life]) -> Iterator[Mismatch]:
-    yield from _overtaking(lives)
-    yield from _Places(workload, run, lives).judge()
+    loading = _waited_for_a_load(run, lives)
+    yield from _overtaking(lives, loading)
+    yield from _Places(workload, run, lives, loading).judge()
     yield from _recomputing(run, lives)
 
 
-def _overtaking(lives: dict[str, Life]) -> Iterator[Mismatch]:
+def _waited_for_a_load(run: Run, lives: dict[str, Life]) -> set[str]:
+    """The requests whose cached prefix may have come from off the device, which takes time.
+
+    One that was aborted before it started may have been waiting for a load that never landed.
+    """
+    copies = [(now, way) for now, step in enumerate(run.steps) for _, way in step.copies]
+    if not any(way == "store" for _, way in copies):
+        return set()
+    loads = [now for now, way in copies if way == "load"]
+    first_starts = {id: start for step in run.steps[::-1] for id, start, _ in step.rows[::-1]}
+    return {
+        id
+        for id, life in lives.items()
+        if id not in first_starts
+        or (first_starts[id] and any(life.request.add_at <= n <= life.first_row_at for n in loads))
+    }
+
+
+def _overtaking(lives: dict[str, Life], loading: set[str]) -> Iterator[Mismatch]:
     latest = None
     for life in lives.values():
         if life.first_row_at == NEVER:
             continue
         if latest is None or life.first_row_at >= latest.first_row_at:
-            latest = life
+            if life.request.id not in loading:
+                latest = life
             continue
         id, now = life.request.id, int(life.first_row_at)
         sentence = f"{id} starts in step {now}, while {latest.request.id}, which came first, waits"
@@ -53,10 +73,12 @@ def _recomputing(run: Run, lives: dict[str, Life]) -> Iterator[Mismatch]:
 class _Places:
     """Follows the places in the batch from call to call: none is taken twice, or stays empty."""
 
-    def __init__(self, workload: Workload, run: Run, lives: dict[str, Life]) -> None:
+    def __init__(
+        self, workload: Workload, run: Run, lives: dict[str, Life], loading: set[str]
+    ) -> None:
         self._size = workload.max_batch_size
         self._budget = workload.max_step_tokens or DEFAULT_STEP_TOKENS
-        self._run, self._lives = run, lives
+        self._run, self._lives, self._loading = run, lives, loading
         # Each request that is added and not done is in one of these. The first is the queue.
         self._waiting: dict[str, Life] = {}
         self._under_way: dict[str, Life] = {}
@@ -120,7 +142,10 @@ class _Places:
 
     def _all_that_could_run(self, now: int) -> list[Life]:
         lives = list(self._under_way.values())
-        if len(lives) + self._kept[now] < self._size:
+        # A request that waits for a load may hold a place, or hold up the queue.
+        if len(lives) + self._kept[now] < self._size and self._waiting.keys().isdisjoint(
+            self._loading
+        ):
             # Only the head of the queue: any other would have to overtake it.
             lives += islice(self._waiting.values(), 1)
         return lives
@@ -147,12 +172,15 @@ class _Places:
     ) -> Iterator[Mismatch]:
         """Those of ``due`` for which a call that only decodes has room, but no row."""
         running = {id for id, _, _ in calls[number]} if calls else set()
-        if len(running) >= self._size:
+        idle = [life for life in due if life.request.id not in running]
+        if not idle or len(running) >= self._size:
             return
-        room = self._budget - len(running)
-        for life in due:
+        # An engine may have one budget for the whole step, of which its prompts took their share.
+        prompts = (row for call in filter(self._computes_a_prompt, calls) for row in call)
+        room = self._budget - len(running) - sum(end - start for _, start, end in prompts)
+        for life in idle:
             id = life.request.id
-            if id not in running and max(self._prompt_left(life), 1) <= room:
+            if max(self._prompt_left(life), 1) <= room:
                 call = f"call {number + 1} of step {now}" if len(calls) > 1 else f"step {now}"
                 sentence = f"{call} has no prompt work and has room for {id}, but leaves it out"
                 yield Mismatch(self._why_left_out(life, bool(running), now), now, sentence, id)
