@@ -8,7 +8,7 @@ from batching_conformance._contracts.engine.case import Output, Request, Row, Ru
 from batching_conformance._contracts.engine.history import Mismatch
 from batching_conformance._contracts.engine.judge import Found
 from batching_conformance._core.abort import Abort
-from batching_conformance._syntax import PYTHON, keywords
+from batching_conformance._syntax import keywords
 from batching_conformance._text import bracket, count, describe, fold, one_line
 from batching_reference._table import table
 
@@ -43,7 +43,7 @@ def timeline(
         return [limits]
     lines = [limits]
     if declared := run.design.declared:
-        lines.append(f"The engine has {keywords(declared, PYTHON)}.")
+        lines.append(f"The engine has {keywords(declared, 'python')}.")
     end = len(run.steps) if last is None else last + 1
     is_stalled = run.stalled_at is not None and (last is None or last >= run.stalled_at)
     if is_stalled:
