@@ -53,8 +53,7 @@ class Launcher:
         settings, tick = self._settings, self._conditions.tick
         sampler = Sampler(settings.effort, settings.seed, settings.traffic, settings.tolerance_ms)
         new_executor = partial(self._executor, subject, self.draws_for(subject))
-        is_alone = subject.wire or settings.in_process or subject.contract.driver.is_heavy
-        lookahead = Lookahead(None if is_alone else new_executor, tick)
+        lookahead = Lookahead(new_executor, tick)
         arguments_for = partial(self._arguments_for, subject, expectations)
         write = cache(FindingWriter(subject, settings.timeout, arguments_for))
         gate = Gate(subject, new_executor(tick), lookahead, sampler, expectations, write)

@@ -21,12 +21,16 @@ _HEAVY_RESTART_COST = 500_000
 _HANG_COST = 80_000
 # The only limit in seconds. It changes how far a failure is shrunk, never whether one is found.
 _SLOW_START_SECONDS = 2
+_MANY_IMPORTS = 200
 _FIRST_CHUNK, _LARGEST_CHUNK = 1000, 20_000
 
 
 @runtime_checkable
 class Scanner(Protocol):
     """A `Runner` that can take a whole scan off this process's hands: a worker."""
+
+    # How many modules the implementation has imported.
+    imports: int
 
     def scan(
         self,
@@ -70,6 +74,13 @@ class Executor(Generic[Case]):
     def restarts_slowly(self) -> bool:
         """Whether restarts are too slow for shrinking a crash."""
         return self.contract.driver.is_heavy and self.start_seconds > _SLOW_START_SECONDS
+
+    @property
+    def has_room_for_a_second_worker(self) -> bool:
+        """Not if it may hold a model. Imports tell that, and unlike seconds they never vary."""
+        if not isinstance(self.runner, Scanner):
+            return False
+        return not self.contract.driver.is_heavy or self.runner.imports < _MANY_IMPORTS
 
     @property
     def _restart_cost(self) -> int:

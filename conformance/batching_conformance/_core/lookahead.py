@@ -24,10 +24,9 @@ class Lookahead(Generic[Case]):
 
     Which checks it gets is fixed by the contract, and each `begin` starts a new process. So the
     cases that a process has played never depend on which of the two workers was quicker.
-    Without ``new_executor`` it does nothing, and all checks are left to the first worker.
     """
 
-    def __init__(self, new_executor: Callable[[Tick], Executor[Case]] | None, tick: Tick) -> None:
+    def __init__(self, new_executor: Callable[[Tick], Executor[Case]], tick: Tick) -> None:
         self._new_executor, self._tick = new_executor, tick
         self._reports: dict[str, Future[Report[Case] | None]] = {}
         self._stop = threading.Event()
@@ -35,7 +34,7 @@ class Lookahead(Generic[Case]):
 
     def begin(self, scans: Sequence[Scan[Case]]) -> None:
         self.stop()
-        if self._new_executor is None or not scans:
+        if not scans:
             return
         stop = self._stop = threading.Event()
 

@@ -58,7 +58,9 @@ def _plainer_numbers(number: float) -> Iterator[float]:
     whole = int(number)
     sign = -1 if number < 0 else 1
     lower = [sign * value for value in reductions(min(abs(whole), 2**32), 0)]
-    yield from map(type(number), dict.fromkeys([*_PLAIN_NUMBERS, *lower]))
+    # Only 1 may grow, being an edge as a size. A later time could turn one symptom into another.
+    plain = [0, 2] if number == 1 else [value for value in _PLAIN_NUMBERS if value < abs(number)]
+    yield from map(type(number), dict.fromkeys([*plain, *lower]))
     if isinstance(number, float) and abs(number) < 2**32:
         yield whole
         for bits in (0, 1, 2, 4, 10):

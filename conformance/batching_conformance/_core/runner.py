@@ -19,8 +19,8 @@ class Driver(NamedTuple):
     environment: Callable[[], AbstractContextManager[object]] = nullcontext
     # Whether ``play`` shows progress within a case.
     reports_steps: bool = True
-    # For implementations that take long to import and hold much memory. They get one worker, which
-    # is seldom started anew.
+    # For implementations that take long to import and hold much memory. Their worker is seldom
+    # started anew.
     is_heavy: bool = False
 
 

@@ -124,8 +124,9 @@ class Search(Generic[Case]):
 
     def _look_ahead(self) -> None:
         """Set the second worker to its share of the checks, on the guess that no fault turns up."""
-        if self._is_lookahead_stale and self._halted_by is None:
-            self._executor.runner.start()  # first, in case there is room for only one process
+        is_due = self._is_lookahead_stale and self._halted_by is None
+        if is_due and self._executor.has_room_for_a_second_worker:
+            self._executor.runner.start()  # first, in case only one process can import it
             ids = {*self._contract.second_worker_rules, *(s.id for s in self._contract.searches)}
             share = [check for check in self.to_come if check.id in ids]
             self._lookahead.begin([self._request(c) for c in share if self._is_worth_scanning(c)])

@@ -27,6 +27,7 @@ from batching_conformance._runners.target import Import
 from batching_conformance._runners.worker_main import (
     ENDING,
     HEARTBEAT_BYTES,
+    IMPORTS,
     JOINING_THREADS,
     OUT_OF_MEMORY,
     PLAYING,
@@ -52,6 +53,7 @@ class Worker:
 
     sees_steps = True
     parameters: tuple[str, ...] = ()
+    imports = 0
 
     def __init__(
         self, target: str, driver: Driver, conditions: Conditions, contract: str = ""
@@ -88,7 +90,7 @@ class Worker:
                 gap = "; " if isinstance(reply, NotFound) else "\n"
                 reply.args = (f"{reply}{gap}{_STUBBED.format(reply.missing_module)}",)
             raise reply
-        self.parameters = reply
+        self.parameters, self.imports = reply, max(self.imports, self._counter(IMPORTS))
 
     def send(self, cases: Sequence[Any]) -> None:
         self._send(pack(list(cases)))
@@ -178,6 +180,8 @@ class Worker:
             # Now that it is known, a hang in a later worker need not be waited for so long.
             self._warm_up = min(self._warm_up, 4 * (monotonic() - began) + 1)
         self._has_played = True
+        if not isinstance(reply, Abort):
+            self.imports = max(self.imports, self._counter(IMPORTS))
         if isinstance(reply, Unusable):
             self.reset()
             raise reply

@@ -37,6 +37,7 @@ CONTRACT = Contract(
     traffic=Check("trace", traffic.from_traffic, claim=traffic.traffic_claim),
     strategy=f"{__package__}.strategies:cases",
     with_design=fitted,
+    second_worker_rules=("no-leak",),
     driver=DRIVER,
     judge=judge,
     probe=probe,
