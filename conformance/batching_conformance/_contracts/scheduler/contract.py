@@ -16,13 +16,13 @@ from batching_conformance._contracts.scheduler.drivers.python import DRIVER
 from batching_conformance._contracts.scheduler.judge import judge
 from batching_conformance._contracts.scheduler.script import script
 from batching_conformance._core.contract import Contract
-from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
+from batching_conformance._core.rules import Check, differential
 
 CONTRACT = Contract(
     rules=rules.RULES,
     searches=[
         Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
-        Check("differential", all_of(generate.mixed_traces, drawn_by_hypothesis)),
+        differential(generate.mixed_traces),
     ],
     traffic=Check("trace", sweeps.from_traffic, claim=sweeps.traffic_claim),
     strategy=f"{__package__}.strategies:cases",

@@ -8,6 +8,7 @@ from batching_conformance._contracts.scheduler.case import (
     ADD,
     FLUSH_DUE,
     METHODS,
+    WALL_MOVES,
     Call,
     Loop,
     Trace,
@@ -52,6 +53,8 @@ def complexity(trace: Trace) -> tuple[Any, ...]:
 
 def is_well_formed(trace: Trace) -> bool:
     """A test to paste asserts every result, so each must have one right answer."""
+    if any(call[1] in WALL_MOVES and not call[2] for call in written_calls(trace)):
+        return False
     if work_in(trace) > _LONGEST_TO_WALK:
         return True
     return not any(event.is_left_free for event in events(trace))

@@ -8,13 +8,13 @@ from batching_conformance._contracts.simulator.judge import judge
 from batching_conformance._contracts.simulator.render import explain
 from batching_conformance._contracts.simulator.script import script
 from batching_conformance._core.contract import Contract
-from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
+from batching_conformance._core.rules import Check, differential
 
 CONTRACT = Contract(
     rules=rules.RULES,
     searches=[
         Check("exhaustive", generate.exhaustive, claim=generate.exhaustive_claim),
-        Check("differential", all_of(generate.mixed_workloads, drawn_by_hypothesis)),
+        differential(generate.mixed_workloads),
     ],
     traffic=Check("trace", generate.from_traffic, claim=generate.traffic_claim),
     strategy=f"{__package__}.strategies:cases",

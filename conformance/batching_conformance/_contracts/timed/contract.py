@@ -14,11 +14,11 @@ from batching_conformance._contracts.timed.rules import RULE, RULES
 from batching_conformance._contracts.timed.script import script
 from batching_conformance._contracts.timed.suggest import suggest
 from batching_conformance._core.contract import Contract
-from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis
+from batching_conformance._core.rules import Check, differential
 
 _SEARCHES = [
     Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
-    Check("differential", all_of(generate.mixed_scenarios, drawn_by_hypothesis)),
+    differential(generate.mixed_scenarios),
     Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds")),
 ]
 # The rules from here on are each about something unusual, under which their timing counts.
