@@ -119,9 +119,13 @@ def any_of(tests: Sequence[Callable[[T], object]]) -> Callable[[T], bool]:
     return passes_any
 
 
+def drawn_by_hypothesis(sampler: Sampler) -> Iterable[Any]:
+    return sampler.drawn()
+
+
 def differential(*generators: Callable[[Sampler], Iterable[Case]]) -> Check[Case]:
     """The search that mixes all rules' features: by these generators, and then by Hypothesis."""
-    return Check("differential", all_of(*generators, lambda sampler: sampler.drawn()))
+    return Check("differential", all_of(*generators, drawn_by_hypothesis))
 
 
 def run_order(rules: Sequence[Rule[Case]]) -> list[Rule[Case]]:
