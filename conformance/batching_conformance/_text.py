@@ -10,6 +10,8 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 def printable(text: str) -> str:
     """Escape what a terminal would obey or an encoder refuse. Line breaks stay."""
+    if type(text) is str and text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 

@@ -252,9 +252,20 @@ def on_gevent(gevent, seconds, function):
     gevent.spawn_later(seconds, function)
 
 
-@pytest.mark.parametrize(("library", "start_timer"), [("trio", on_trio), ("gevent", on_gevent)])
-def test_another_librarys_timer_is_not_supported(library, start_timer):
-    module = pytest.importorskip(library)
+def on_uvloop(uvloop, seconds, function):
+    async def timer():
+        await asyncio.sleep(seconds)
+        function()
+
+    threading.Thread(target=uvloop.run, args=[timer()]).start()
+
+
+TIMERS = {"trio": on_trio, "gevent": on_gevent, "uvloop": on_uvloop}
+
+
+@pytest.mark.parametrize("library", TIMERS)
+def test_another_librarys_timer_is_not_supported(library):
+    module, start_timer = pytest.importorskip(library), TIMERS[library]
 
     @contextmanager
     def adapter(size, wait, emit):

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from batching_conformance._virtual import real_waits, waits
@@ -58,8 +58,7 @@ def patched(observer: Observer) -> Iterator[None]:
         stack.enter_context(waits.VirtualClocks().in_charge())
         for owner, name, replacement in methods:
             stack.enter_context(replaced_for_members(owner, name, replacement))
-        for module in (concurrent.futures.thread, logging):
-            stack.enter_context(existing_locks_wrapped(module))
+        stack.enter_context(_locks_wrapped([concurrent.futures.thread, logging]))
         yield
 
 
@@ -94,13 +93,16 @@ def _replaced(owner: Any, name: str, value: object) -> Iterator[None]:
             delattr(owner, name)
 
 
-@contextmanager
-def existing_locks_wrapped(module: ModuleType) -> Iterator[None]:
+def existing_locks_wrapped(module: ModuleType) -> AbstractContextManager[None]:
     """Replace the real locks that a module, its classes or its own objects hold already.
 
     A thread that blocked on one of those would keep its turn, and nobody could release the lock.
     """
-    owners = [module, *filter(_is_own_object, vars(module).values())]
+    return _locks_wrapped([module, *filter(_is_own_object, vars(module).values())])
+
+
+@contextmanager
+def _locks_wrapped(owners: Iterable[object]) -> Iterator[None]:
     wrappers: dict[int, object] = {}
     with ExitStack() as stack:
         for owner in owners:
@@ -122,11 +124,12 @@ def _reentrant_lock() -> object:
 
 
 def _is_own_object(value: object) -> bool:
+    if type(value) is FunctionType or not type(value).__dictoffset__:
+        return False
     kind = value if issubclass(type(value), type) else type(value)
     module = sys.modules.get(getattr(kind, "__module__", ""))
     is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
-    has_attributes = bool(type(value).__dictoffset__) and not is_frozen
-    return has_attributes and is_own_file(getattr(module, "__file__", None) or "<built-in>")
+    return not is_frozen and is_own_file(getattr(module, "__file__", None) or "<built-in>")
 
 
 def _call_at(me: Member, real: Any, loop: Any, when: float, *args: Any, **kwargs: Any) -> Any:

@@ -129,6 +129,9 @@ class _WallClock:
     def time_ns(self) -> int:
         return ClockSource.current.wall_ns(_real_monotonic_ns() + self._ahead_ns)
 
+    def time(self) -> float:
+        return self.time_ns() / 10**9
+
 
 @contextmanager
 def wall_clock_redirected() -> Iterator[None]:
