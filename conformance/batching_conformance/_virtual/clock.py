@@ -86,8 +86,8 @@ class Clock:
         self.now_ns = ORIGIN_NS
         self._wall_ahead_ns = _WALL_ORIGIN_NS - ORIGIN_NS
         self._monotonic = _Readings(step_ns=1, event_ns=1, reach_ns=1000)
-        # The least that shows in a float of today's date, and in a datetime.
-        self._wall = _Readings(step_ns=256, event_ns=1000, reach_ns=8000)
+        # The least that shows in a float of today's date, and in a datetime made from one.
+        self._wall = _Readings(step_ns=256, event_ns=1280, reach_ns=8000)
 
     def skip_to_whole_second(self) -> None:
         """The next best start to the origin: times in a case then round as they would there."""
