@@ -4,9 +4,10 @@ from contextlib import asynccontextmanager
 
 from async_batcher.batcher import AsyncBatcher
 
-from batching_conformance import Unsupported
+from batching_conformance import Unsupported, declare
 
 
+@declare(timer="idle")
 @asynccontextmanager
 async def adapter(max_batch_size, max_wait_ms, emit):
     if max_batch_size == 1:

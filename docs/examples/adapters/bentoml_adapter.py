@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from bentoml._internal.marshal.dispatcher import CorkDispatcher
 
-from batching_conformance import Rejected, Unsupported
+from batching_conformance import Rejected, Unsupported, declare
 
 os.environ["BENTOML_DO_NOT_TRACK"] = "true"
 
@@ -17,6 +17,7 @@ def shed():
     raise Rejected("process is overloaded")
 
 
+@declare(timer="adaptive", tolerance_ms=1)
 @asynccontextmanager
 async def adapter(max_batch_size, max_wait_ms, emit):
     if max_wait_ms == 0:

@@ -13,7 +13,7 @@ from litserve.loops.base import _SENTINEL_VALUE
 from litserve.loops.simple_loops import BatchedLoop
 from litserve.utils import LitAPIStatus
 
-from batching_conformance import Unsupported
+from batching_conformance import Unsupported, declare
 
 
 def answer(response, consumer_id):
@@ -25,6 +25,7 @@ def answer(response, consumer_id):
         future.set_exception(RuntimeError("the worker answered with an error"))
 
 
+@declare(timer="periodic")
 @contextmanager
 def adapter(max_batch_size, max_wait_ms, emit):
     if max_batch_size == 1:

@@ -10,9 +10,12 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 from opentelemetry.trace import SpanContext, TraceFlags
 
+from batching_conformance import declare
+
 SAMPLED = SpanContext(1, 1, is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))
 
 
+@declare(timer="periodic")
 @contextmanager
 def adapter(max_batch_size, max_wait_ms, emit):
     class Exporter(SpanExporter):

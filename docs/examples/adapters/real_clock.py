@@ -1,9 +1,8 @@
-"""See on the real clock where a published batcher differs from the rules.
+"""Show a published batcher's faults on the real clock, with nothing patched.
 
     python docs/examples/adapters/real_clock.py mlserver [RULE]
 
-Each trace runs twice: with nothing patched, slowed 40 times, and then in virtual time. The status
-is 1 unless both break the same rules, with the same batches and the same outcome for each caller.
+Each trace is slowed 40 times. The status is 1 unless each breaks its rule.
 """
 
 import argparse
@@ -18,80 +17,50 @@ def trace(size, arrivals, **options):
 
 
 GIVES_UP = trace(3, [0, 1], cancel={0: 3})
-STOPS = trace(2, [1], leave_at=3)
-WAITS_TWICE = trace(3, [1, 5])
-BEHIND_A_HANDLER = trace(2, [1, 2, 3], handler_ms=[25, 0], require=["backlog"])
-PERIODIC = {
-    "full-batch": trace(2, [1, 2]),
-    "deadline-reset": trace(2, [0, 15]),
-    "backlog": trace(2, [0, 12], handler_ms=[15, 0], require=["backlog"]),
-}
+STOPS = trace(2, [1], leave_at=2)
+RAISES = trace(1, [1, 4], fail={0: "raises"})
 
+# For each adapter, a trace for each rule that it breaks.
 TRACES = {
+    "aiokafka": {"fifo": trace(1, [0, 0, 0], lag_turns=1)},
     "aiomisc": {"cancellation": trace(2, [0, 1], cancel={1: 3}, handler_ms=[8])},
-    "async_batcher": {"never-late": WAITS_TWICE, "cancellation": GIVES_UP},
-    "batched": PERIODIC,
-    "opentelemetry": {
-        "never-early": trace(2, [5]),
-        "after-close": trace(2, [3], leave_at=1),
-        "backlog": BEHIND_A_HANDLER,
-    },
-    "batched_threaded": {"shutdown": STOPS, "fifo": trace(4, [0, 1, 2, 3]), **PERIODIC},
-    "service_streamer": {
-        "shutdown": trace(1, [1, 2], handler_ms=[8], leave_at=4),
-        "never-early": trace(3, [5, 12]),
-        "never-late": WAITS_TWICE,
-        "handler-error": trace(1, [1, 3], fail={0: "raises"}),
-        "result-count": trace(2, [1, 2], fail={0: "too few"}),
-    },
-    "pubsub": {
-        "never-early": trace(3, [0, 1, 2]),
-        "handler-error": trace(1, [0, 3], fail={0: "raises"}),
-        "result-count": trace(1, [0, 3], fail={0: "too few"}),
-    },
+    "async_batcher": {"cancellation": GIVES_UP},
+    "batched_threaded": {"shutdown": STOPS, "fifo": trace(4, [0, 1, 2, 3])},
+    "bentoml": {"after-close": trace(2, [0, 3], leave_at=1)},
+    "infinity": {"shutdown": trace(1, [1, 2], handler_ms=[8], leave_at=4), "handler-error": RAISES},
+    "litserve": {"shutdown": STOPS},
     "mlserver": {"cancellation": GIVES_UP},
-    "bentoml": {"never-early": trace(2, [0]), "after-close": trace(2, [0, 3], leave_at=1)},
-    "litserve": {"shutdown": STOPS, "never-early": trace(2, [5]), "backlog": BEHIND_A_HANDLER},
-}
-
-_POLLS = "the delay is a sleep of 1 ms, which is within the real clock's noise"
-NOT_ON_THE_REAL_CLOCK = {
-    "service_streamer": {
-        "full-batch": _POLLS,
-        "own-result": "it takes a pre-emption between two lines, which the GIL hides",
+    "pubsub": {"handler-error": RAISES},
+    "pubsub_ordered": {"deadline-reset": trace(2, [0, 1]), "handler-error": RAISES},
+    "ray_budget": {
+        "fifo": trace(1, [0, 0, 0]),
+        "oversized": trace(
+            1, [0, 1, 9], weights=[1, 5, 1], max_batch_weight=4, handler_ms=[5], cancel={1: 3}
+        ),
     },
-    "bentoml": {"full-batch": _POLLS, "backlog": _POLLS},
+    "sentry": {"size-limit": trace(1, [0, 1, 2], handler_ms=[5])},
+    "service_streamer": {
+        "never-late": trace(3, [1, 5]),
+        "handler-error": RAISES,
+        "result-count": trace(1, [1, 4], fail={0: "too few"}),
+    },
 }
-
-
-def gist(run):
-    rules = {violation.partition(":")[0] for violation in run.violations}
-    return rules, [ids for _, ids in run.batches], run.outcomes
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("adapter", choices=TRACES)
-    parser.add_argument("rule", nargs="?", help="by default, all from which it differs")
+    parser.add_argument("rule", nargs="?", help="by default, all that it breaks")
     arguments = parser.parse_args()
-    traces, hidden = TRACES[arguments.adapter], NOT_ON_THE_REAL_CLOCK.get(arguments.adapter, {})
-    rules = [*traces, *hidden]
-    if arguments.rule not in (None, *rules):
-        parser.error(f"{arguments.adapter} differs only from {', '.join(rules)}")
+    traces = TRACES[arguments.adapter]
+    if arguments.rule not in (None, *traces):
+        parser.error(f"{arguments.adapter} has traces only for {', '.join(traces)}")
     adapter = importlib.import_module(f"{arguments.adapter}_adapter").adapter
-    unconfirmed = []
-    for rule in [arguments.rule] if arguments.rule else rules:
-        if rule in hidden:
-            print(f"== {rule}: not tried, since {hidden[rule]}\n")
-            continue
-        real = run_batcher(adapter, **traces[rule], real_time=True)
-        virtual = run_batcher(adapter, **traces[rule], isolated=True)
-        print(f"== {rule}\n{real}\n", flush=True)
-        if not real.violations or gist(real) != gist(virtual):
-            print(f"But in virtual time:\n{virtual}\n")
-            unconfirmed.append(rule)
-    if unconfirmed:
-        sys.exit(f"not confirmed: {', '.join(unconfirmed)}")
+    for rule in [arguments.rule] if arguments.rule else traces:
+        run = run_batcher(adapter, **traces[rule], real_time=True)
+        print(f"{run}\n", flush=True)
+        if rule not in [violation.rule for violation in run.violations]:
+            sys.exit(f"{rule} was not broken")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,12 @@
 
 from contextlib import contextmanager
 
-from service_streamer import ThreadedStreamer, service_streamer
+from service_streamer import ThreadedStreamer
 
-# It gives up on its worker after a fixed 20 s, and some of the gate's waits are longer.
-service_streamer.WORKER_TIMEOUT = None
+from batching_conformance import declare
 
 
+@declare(timer="adaptive", tolerance_ms=1)
 @contextmanager
 def adapter(max_batch_size, max_wait_ms, emit):
     streamer = ThreadedStreamer(emit, batch_size=max_batch_size, max_latency=max_wait_ms / 1000)

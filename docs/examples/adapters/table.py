@@ -1,6 +1,7 @@
-"""Gate the published batchers, and write their tables into docs/published-batchers.md.
+"""Check the table in docs/published-batchers.md against the gate.
 
-The servers conflict with the libraries, so each group needs an environment of its own.
+It gates each Python package whose version in the table is installed, and compares the design and
+the verdict with its row.
 """
 
 import argparse
@@ -11,50 +12,42 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
-
-from real_clock import NOT_ON_THE_REAL_CLOCK, TRACES
+from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parents[1] / "published-batchers.md"
-SEARCHES = ("exhaustive", "differential", "races")
-
-# For each table, its columns: the adapter's name, its distribution and its kind.
-TABLES = {
-    "asyncio": [
-        ("aiomisc", "aiomisc", "async"),
-        ("streamz", "streamz", "async"),
-        ("async_batcher", "async-batcher", "async"),
-        ("batched", "batched", "async"),
-    ],
-    "threads": [
-        ("opentelemetry", "opentelemetry-sdk", "threaded"),
-        ("batched_threaded", "batched", "threaded"),
-        ("service_streamer", "service-streamer", "threaded"),
-        ("pubsub", "google-cloud-pubsub", "threaded"),
-    ],
-    "servers": [
-        ("mlserver", "mlserver", "async"),
-        ("bentoml", "bentoml", "async"),
-        ("litserve", "litserve", "threaded"),
-    ],
-}
-GROUPS = {"batchers": ["asyncio", "threads"], "servers": ["servers"]}
-# For all the others, the quick effort gives the same column as the default one.
-NEED_DEFAULT_EFFORT = {"bentoml", "pubsub", "service_streamer"}
+ROW = re.compile(
+    r"^\| \[(?P<release>\S+ \S+)\]\(examples/adapters/(?P<name>\w+)_adapter\.py\)[^|]*"
+    r"\| (?P<design>[^|]*) \| (?P<verdict>[^|]*) \|",
+    re.MULTILINE,
+)
 
 
-def gate(name, kind, effort):
-    command = [
-        *(sys.executable, "-m", "pytest", "-p", "pytest_batching.plugin", "--batching-only"),
-        f"--batching-{kind}={HERE / name}_adapter.py:adapter",
-        f"--batching-effort={effort}",
-        "--batching-require=all",
-        "--batching-report=report.json",
-    ]
+class Row(NamedTuple):
+    release: str
+    name: str
+    design: str
+    verdict: str
+
+    @property
+    def broken_rules(self):
+        return set(re.findall(r"`(.+?)`", self.verdict))
+
+
+def read_rows():
+    return [Row(**match.groupdict()) for match in ROW.finditer(PAGE.read_text("utf-8"))]
+
+
+def gate(name, *options, **variables):
+    """Gate an adapter in a process of its own, and return its entry in the JSON report."""
+    adapter = HERE / f"{name}_adapter.py"
+    kind = "async" if "@asynccontextmanager" in adapter.read_text("utf-8") else "threaded"
+    command = [sys.executable, "-m", "pytest", "-p", "pytest_batching.plugin", "--batching-only"]
+    command += [f"--batching-{kind}={adapter}:adapter", "--batching-report=report.json", *options]
     # Some of these packages bring pytest plugins of their own.
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables}
     with tempfile.TemporaryDirectory() as folder:
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if run.returncode not in (0, 1):
@@ -65,65 +58,44 @@ def gate(name, kind, effort):
     return report
 
 
-def cell(report, rule):
-    if rule in report["broken_rules"]:
-        return "**differs**"
-    if rule in report["not_applicable"]:
-        return "n/a"
-    if report["checks"][rule] == "not run":
-        return "blocked"
-    # An item also fails for another rule's fault, and then it did not see all of its own cases.
-    is_whole = report["checks"][rule] == "passed" and rule not in report["limited_by"]
-    return "holds" if is_whole else "holds in part"
+def design_of(report):
+    declared = report.get("declared") or {}
+    words = [declared.get("timer", "oldest")]
+    if declared.get("tolerance_ms", 0) >= 1:
+        words[0] += f" ± {declared['tolerance_ms']:g} ms"
+    if declared.get("full_batch_waits"):
+        words.append("full batch waits")
+    if declared.get("weights"):
+        words.append("budget")
+    if declared.get("keys"):
+        words.append("keys")
+    return ", ".join(words)
 
 
-def gate_all(columns, is_quick):
-    def gate_one(column):
-        name, _, kind = column
-        return gate(name, kind, "quick" if is_quick and name not in NEED_DEFAULT_EFFORT else "gate")
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(gate_one, columns))
-
-
-def disputes(columns, reports):
-    for (name, _, _), report in zip(columns, reports, strict=True):
-        listed = {*TRACES.get(name, ()), *NOT_ON_THE_REAL_CLOCK.get(name, ())}
-        for rule in sorted(listed.symmetric_difference(report["broken_rules"])):
-            yield f"the gate and real_clock.py disagree on whether {name} differs from {rule}"
-
-
-def table(columns, reports):
-    # The report with the most checks has them in the gate's order.
-    fullest = max(reports, key=lambda report: len(report["checks"]))
-    rules = [
-        rule for rule in [*fullest["checks"], *fullest["not_applicable"]] if rule not in SEARCHES
-    ]
-    rows = [["Rule", *(f"{package} {version(package)}" for _, package, _ in columns)]]
-    rows += [["---"] * len(rows[0])]
-    rows += [[f"`{rule}`", *(cell(report, rule) for report in reports)] for rule in rules]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+def check(row, effort):
+    """Print what the gate says, as the table would, and return whether the table agrees."""
+    report = gate(row.name, f"--batching-effort={effort}")
+    design, broken_rules = design_of(report), report["broken_rules"]
+    verdict = ", ".join(f"`{rule}`" for rule in broken_rules) or "conforms"
+    print(f"{row.name}: | {design} | {verdict} |", flush=True)
+    return design == row.design and set(broken_rules) == row.broken_rules
 
 
 def main():
+    installed = {f"{one.name.replace('_', '-')} {one.version}" for one in distributions()}
+    rows = {row.name: row for row in read_rows() if row.release in installed}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", choices=GROUPS, help="the dependency group that is installed")
-    parser.add_argument("--check", action="store_true", help="gate quickly, and write nothing")
+    parser.add_argument("adapters", nargs="*", help=f"by default, all of: {', '.join(rows)}")
+    parser.add_argument("--effort", default="gate", help="as --batching-effort")
     arguments = parser.parse_args()
-    problems = []
-    for name in GROUPS[arguments.group]:
-        reports = gate_all(TABLES[name], is_quick=arguments.check)
-        problems += disputes(TABLES[name], reports)
-        rows = table(TABLES[name], reports)
-        print(rows, flush=True)
-        old = PAGE.read_text(encoding="utf-8")
-        written = re.search(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", old)
-        if not arguments.check:
-            PAGE.write_text(old[: written.start()] + rows + old[written.end() :], encoding="utf-8")
-        elif rows != written[0]:
-            problems.append(f"the {name} table in {PAGE.name} is stale; run this without --check")
-    if problems:
-        sys.exit("\n".join(problems))
+    names = arguments.adapters or list(rows)
+    if not names or not rows.keys() >= set(names):
+        parser.error(f"the table's packages that are installed are: {', '.join(rows) or 'none'}")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        checks = {name: pool.submit(check, rows[name], arguments.effort) for name in names}
+    stale = [name for name, agrees in checks.items() if not agrees.result()]
+    if stale:
+        sys.exit(f"{PAGE.name} says something else of: {', '.join(stale)}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,17 @@
+"""aiodataloader's `DataLoader`. It sends what one turn of the loop has gathered."""
+
+from contextlib import asynccontextmanager
+
+from aiodataloader import DataLoader
+
+from batching_conformance import declare
+
+
+@declare(timer="none")
+@asynccontextmanager
+async def adapter(max_batch_size, max_wait_ms, emit):
+    async def load(keys):
+        return await emit(keys)
+
+    # With the cache, a repeated key would be loaded once.
+    yield DataLoader(load, max_batch_size=max_batch_size, cache=False).load
