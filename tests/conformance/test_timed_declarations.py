@@ -84,7 +84,7 @@ def test_it_also_works_below_the_context_manager():
         ({"full_batch_waits": True}, [0, 1, 2], "abc@11", ["late"]),
         ({"full_batch_waits": True}, [0, 1, 2, 3], "abc@10 d@10", []),
         ({"full_batch_waits": True}, [0, 1, 2, 3], "abc@3 d@3", ["early"]),
-        ({"tolerance_ms": 1}, [0], "a@11", []),
+        ({"tolerance_ms": 1}, [0], "a@11.001", []),
         ({"tolerance_ms": 1}, [0], "a@11.1", ["late"]),
         ({"timer": "adaptive", "tolerance_ms": 1}, [0], "a@20000", ["late", "stall"]),
     ],

@@ -37,7 +37,8 @@ _TO_PASTE: dict[Language, str] = {
     "commonjs": "at the end of the adapter's file:\n    module.exports.{};",
     "json": "in the reply to hello:\n    {}",
 }
-_TOLERANCES_MS = (1, 2, 5, 10, 20, 50, 100)
+# A large tolerance gives up more than a laxer timer does, so each timer is tried with these first.
+_SMALL_TOLERANCES_MS, _LARGE_TOLERANCES_MS = (0, 1, 2), (5, 10, 20, 50, 100)
 _TIMING_RULES = ("full-batch", "never-early", "never-late", "deadline-reset")
 # No declaration excuses these, so none is suggested for a batcher that shows them.
 _REFUTES = (*MISTIMED, "no batching", "stall")
@@ -105,11 +106,14 @@ def _is_plain(case: Scenario) -> bool:
 
 
 def _candidates(current: Declaration) -> Iterator[Declaration]:
-    larger = [ms for ms in _TOLERANCES_MS if ms > current.tolerance_ms]
-    for timer, waits, ms in product(_TIMERS, (False, True), [current.tolerance_ms, *larger]):
-        candidate = current._replace(timer=timer, full_batch_waits=waits, tolerance_ms=ms)
-        if candidate != current:
-            yield candidate
+    seen = {current}
+    for tolerances in (_SMALL_TOLERANCES_MS, _LARGE_TOLERANCES_MS):
+        for timer, waits, ms in product(_TIMERS, (False, True), tolerances):
+            ms = max(ms, current.tolerance_ms)
+            candidate = current._replace(timer=timer, full_batch_waits=waits, tolerance_ms=ms)
+            if candidate not in seen:
+                seen.add(candidate)
+                yield candidate
 
 
 def _suggestion(traits: Traits, design: Declaration) -> Suggestion:

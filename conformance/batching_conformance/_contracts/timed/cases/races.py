@@ -29,12 +29,15 @@ def _caller_by_caller(*meetings: Scenario) -> list[Scenario]:
 
 
 # The wait is 10 ms.
-_QUICK_MEETINGS = _in_both_orders(
-    _meeting(3, [0, 10]),  # an arrival and the deadline
-    _meeting(2, [0, 10, 10]),  # a size flush, the deadline and the next batch
-    _meeting(2, [0, 0, 5]),  # two callers that fill a batch
-    _meeting(3, [0], leave_at=10),  # closing and the deadline
-)
+_QUICK_MEETINGS = [
+    *_in_both_orders(
+        _meeting(3, [0, 10]),  # an arrival and the deadline
+        _meeting(2, [0, 10, 10]),  # a size flush, the deadline and the next batch
+        _meeting(2, [0, 0, 5]),  # two callers that fill a batch
+        _meeting(3, [0], leave_at=10),  # closing and the deadline
+    ),
+    *_caller_by_caller(_meeting(2, [0, 0, 0])),  # one caller more than fits
+]
 _MEETINGS = [
     *_QUICK_MEETINGS,
     *_in_both_orders(
@@ -49,8 +52,7 @@ _MEETINGS = [
     ),
     *_caller_by_caller(
         _meeting(3, [0, 0]),  # two callers that start a batch
-        _meeting(2, [0, 0, 0]),  # one caller more than fits
-        _meeting(2, [0, 1, 1]),  # the same, with the batcher already waiting
+        _meeting(2, [0, 1, 1]),  # one caller more than fits, with the batcher waiting
     ),
     _meeting(3, [0], leave_at=5),  # closing and a batcher that waits
     _meeting(3, [0], leave_at=20),  # closing and a batcher that is idle

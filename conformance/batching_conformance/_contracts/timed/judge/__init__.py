@@ -11,6 +11,7 @@ from batching_conformance._contracts.timed.mismatch import (
     Mismatch,
     failure_in_words,
     ms,
+    name,
     result_in_words,
 )
 from batching_conformance._contracts.timed.run import Run
@@ -79,6 +80,10 @@ def _causes(scenario: Scenario, run: Run) -> Iterator[str]:
         yield f"the wall clock steps {ms(abs(step))} ms {way} at {ms(at)}"
     if scenario.result is not None:
         yield f"the handler's result is {result_in_words(scenario.result, run.traits.language)}"
+    for request, outcome in enumerate(run.outcomes):
+        if outcome.kind == "gave up":
+            yield f"{name(scenario, request)} gave up at {ms(outcome.at)}"
+            break
     for emission in run.emissions:
         if emission.failure:
             yield f"the handler {failure_in_words(emission.failure)} at {ms(emission.at)}"

@@ -43,11 +43,11 @@ def _judge_batch(history: History, batch: int) -> Iterator[Mismatch]:
     idle_at = _first_idle_time(history, due_at, emission.at)
     left = f"it left at {ms(emission.at)}"
     if idle_at is not None and full_at <= idle_at:
-        waits = f"a full batch was waiting at {ms(idle_at)} and no handler was running"
+        waits = f"after a slow handler, a full batch waited at {ms(idle_at)} with none running"
         yield Mismatch("full in backlog", f"{waits}, but {left}")
     elif idle_at is not None:
-        due = f"{history.name(oldest)} was due and no handler was running at {ms(idle_at)}"
-        yield Mismatch("overdue in backlog", f"{due}, but {left}")
+        due = f"{history.name(oldest)} was due at {ms(idle_at)} with none running"
+        yield Mismatch("overdue in backlog", f"after a slow handler, {due}, but {left}")
     own_deadline = policy.not_after(min(emission.requests), emission.at)
     behind = [request for request in pending if request not in emission.requests]
     if behind and len(emission.members) < size and emission.at > own_deadline + tolerance:

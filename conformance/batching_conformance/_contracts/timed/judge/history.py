@@ -22,9 +22,12 @@ class History:
 
     def __init__(self, scenario: Scenario, run: Run) -> None:
         self.scenario, self.run, self.outcomes = scenario, run, run.outcomes
-        self.tolerance = max(scenario.tolerance, run.clock.noise_ms, run.clock.rounding_ms)
+        # A poller may be off by just its tolerance, and the clock's own error comes on top.
+        granted = scenario.tolerance if scenario.tolerance > TOLERANCE_MS else 0
+        clock_error = max(TOLERANCE_MS, run.clock.noise_ms)
+        self.tolerance = max(granted, run.clock.rounding_ms) + clock_error
         # Times this close together are one instant.
-        self.instant = max(TOLERANCE_MS, run.clock.noise_ms)
+        self.instant = clock_error
         self.emissions = self._in_order() if run.traits.emits_on_threads else run.emissions
         # For each request, the batches that held it. The dict keeps the order in which they left.
         self.batches_of: dict[int, list[int]] = {}
