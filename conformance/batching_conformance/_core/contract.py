@@ -128,7 +128,8 @@ class Contract(Generic[Case]):
     unit_cost: float = 1
 
     # From simplify.py: the contract's own moves for the shrinker, and a key by which simpler cases
-    # sort first. A result that `from_json` refuses is passed over.
+    # sort first. The first move should be the one that takes away most, such as all that follows
+    # the failure. A result that `from_json` refuses is passed over.
     simplify: Callable[[Counterexample[Case]], Iterable[Case]]
     complexity: Callable[[Case], Any]
     # With this test, the shrinker also tries the general moves of moves.py.

@@ -25,7 +25,6 @@ from batching_conformance._contracts.scheduler.case import (
     Trace,
     Unbuilt,
     each_call,
-    work_in,
     written_calls,
 )
 from batching_conformance._contracts.scheduler.ids import (
@@ -49,6 +48,7 @@ from batching_conformance._virtual.stand_ins import real_sleep
 JUNK = "junk"
 # A thread may be in the middle of a sleep that began before its timers were hurried.
 SLEEP_FACTOR_WITH_THREADS = 10
+_AFTER_THE_LAST_CALL = 2**62
 _WALL_MOVES = frozenset(WALL_MOVES)
 _METHOD_OF = itemgetter(1)
 _ONLY_STR = frozenset([str])
@@ -173,7 +173,7 @@ class _Player:
         except BaseException as error:
             return [*results, abort_from(error)]
         finally:
-            heartbeat[STEP] = work_in(self._trace)
+            heartbeat[STEP] = _AFTER_THE_LAST_CALL
             self._drop_schedulers()
         if emitted and not _are_identical(emitted.values(), contents.values()):
             results.append(self._first_change())
