@@ -58,6 +58,7 @@ class Holder:
         self._locks: dict[tuple[_Place, int], int] = {}
         self._holding: list[Held] = []
         self._files = {hold.file for hold in holds}
+        self._lines = {hold.line for hold in holds}
         self._points: list[tuple[Hold, str]] = []
         self._files_with_locks: set[str] = set()
         self.held: list[Held] = []
@@ -82,7 +83,9 @@ class Holder:
         def on_line(frame: FrameType, event: str, argument: object) -> Any:
             if member.tracer is not self:
                 return None
-            if event == "line":
+            if event == "line" and (
+                frame.f_lineno in self._lines or self._holding or self._lists_points
+            ):
                 self._before_line(member, frame)
             return on_line
 

@@ -21,24 +21,37 @@ _MOST_OBJECTS = 100_000
 
 
 class Leftovers:
-    """Tells them apart over the many cases of a session, by whether they are started again."""
+    """Tells them apart over the many cases of a session, by whether they are started again.
+
+    That is worth doing early, since a leftover that polls slows every later case.
+    """
 
     def __init__(self) -> None:
         # Each with the function that it runs.
         self.threads: dict[Member, object] = {}
+        self._look_private: set[Member] = set()
+        self._cases_that_started: Counter[object] = Counter()
         self._cases_that_left: Counter[object] = Counter()
 
-    def add(self, left_by_a_case: dict[Member, object]) -> None:
-        self._cases_that_left.update(set(left_by_a_case.values()))
-        self.threads |= left_by_a_case
+    def add(self, case: object, started: Iterable[object], left: dict[Member, object]) -> None:
+        """``started`` has the function of each thread that the case started."""
+        self._cases_that_started.update(set(started))
+        self._cases_that_left.update(set(left.values()))
+        self.threads |= left
+        for member in left:
+            if self._may_be_shared(member) and not looks_shared(member.thread, case, None):
+                self._look_private.add(member)
 
     def not_shared(self, alive: Collection[Member]) -> list[Member]:
         self.threads = {one: function for one, function in self.threads.items() if one in alive}
-        return [
-            member
-            for member, function in self.threads.items()
-            if self._cases_that_left[function] > _CASES_TO_TELL
-        ]
+        self._look_private.intersection_update(alive)
+        return [member for member in self.threads if not self._may_be_shared(member)]
+
+    def _may_be_shared(self, member: Member) -> bool:
+        function = self.threads[member]
+        if member in self._look_private and self._cases_that_started[function] > 1:
+            return False
+        return self._cases_that_left[function] <= _CASES_TO_TELL
 
     def give_up_name(self, name: str) -> None:
         """A hold names its thread, so no thread of an earlier case may go by the same name."""

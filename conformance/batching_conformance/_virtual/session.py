@@ -228,9 +228,10 @@ class Session:
         if episode.holder is not None:
             episode.holder.stop()
         episode.used_shared_state |= world.used_older_lock
-        if len(world.members) == 1:
+        if len(world.members) > 1:
+            world.step_aside(world.main, world.held)  # Some have been told to end already.
+        elif not episode.started:
             return
-        world.step_aside(world.main, world.held)  # Some threads have been told to end already.
         borrowed = patches.threads_of(self._borrowed_pools)
         warm = patches.threads_of(self._warm_pools)
         to_end = []
@@ -239,7 +240,7 @@ class Session:
                 to_end.append(member)
             elif member in episode.started and member.thread not in warm:
                 episode.left[member] = episode.started[member]
-        self._leftovers.add(episode.left)
+        self._leftovers.add(episode, episode.started.values(), episode.left)
         self._kill(to_end + self._leftovers.not_shared(world.members))
 
     def _kill(self, members: list[Member]) -> None:
