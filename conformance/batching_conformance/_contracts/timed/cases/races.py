@@ -71,6 +71,7 @@ _KEYED_MEETINGS = [
     *_caller_by_caller(keyed(2, [0, 0], (1, 2))),  # two keys that start a batch
     *_in_both_orders(keyed(3, [0, 10], (1, 2))),  # one key's deadline and another's arrival
 ]
+_USUAL_POINTS = 600
 _MOST_PAIRS = 4000
 _MOST_STAND_INS = 10_000
 
@@ -135,6 +136,8 @@ def _with_each_hold(starts: Iterable[Scenario], sampler: Sampler) -> Iterator[Sc
             sampler.counts["scenarios"] += 1
             # A thread that spins has hundreds of points that are all alike, and is slow to trace.
             share = 10 if run.clock.was_nudged else 1
+            # The budget is of work, and a run that passes thousands of points is that much dearer.
+            share = max(share, len(run.clock.points) // _USUAL_POINTS)
             most = sampler.by_effort(120, 600, 3000) // share
             singles = _at_most(most, _one_more_hold(start, run, sampler), sampler)
             to_pair.append((singles, _MOST_PAIRS // share))
