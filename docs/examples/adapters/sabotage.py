@@ -1,7 +1,6 @@
 """Check that a declaration hides no fault: for each timer, sabotaged copies of a package are red.
 
-Each copy has one edit. It is gated through the package's own adapter, with the rules that the
-package itself breaks as known failures.
+Each copy has one edit. Gated through the package's own adapter, it must break the rule in `BREAKS`.
 """
 
 import os
@@ -12,10 +11,16 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from table import gate, read_rows
+from table import design_of, gate
 
 SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
 
+BREAKS = {
+    "timer removed": "no-stall",
+    "wait doubled": "never-late",
+    "wait added": "full-batch",
+    "batching off": "batches-form",
+}
 # For each adapter, the file to edit. For each edit, the old text and the new.
 FILES = {
     "aiomisc": "aiomisc/aggregate.py",
@@ -57,32 +62,27 @@ EDITS = {
 }
 
 
-def is_caught(row, sabotage):
-    file, (old, new) = Path(FILES[row.name]), EDITS[row.name][sabotage]
+def is_caught(name, sabotage):
+    file, (old, new) = Path(FILES[name]), EDITS[name][sabotage]
     source = (SITE_PACKAGES / file).read_text("utf-8")
     if source.count(old) != 1:
         sys.exit(f"{file} does not have {old!r} just once")
-    known_failures = [f"--batching-xfail={rule}" for rule in row.broken_rules]
     with tempfile.TemporaryDirectory() as folder:
         package = file.parts[0]
         shutil.copytree(SITE_PACKAGES / package, Path(folder, package))
         Path(folder, file).write_text(source.replace(old, new), "utf-8")
-        report = gate(row.name, "--batching-effort=quick", *known_failures, PYTHONPATH=folder)
-    new_faults = [rule for rule in report["broken_rules"] if rule not in row.broken_rules]
-    print(f"{row.name} ({row.design}), {sabotage}: {', '.join(new_faults) or 'MISSED'}", flush=True)
-    return bool(new_faults)
+        report = gate(name, "--batching-effort=quick", PYTHONPATH=folder)
+    print(f"{name} ({design_of(report)}), {sabotage}: {report['broken_rules']}", flush=True)
+    return BREAKS[sabotage] in report["broken_rules"]
 
 
 def main():
+    copies = [(name, sabotage) for name in EDITS for sabotage in EDITS[name]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        rows = {row.name: row for row in read_rows()}
-        checks = [
-            pool.submit(is_caught, rows[name], sabotage)
-            for name in EDITS
-            for sabotage in EDITS[name]
-        ]
-    if not all(check.result() for check in checks):
-        sys.exit("the gate missed a sabotaged copy")
+        checks = {copy: pool.submit(is_caught, *copy) for copy in copies}
+    missed = [copy for copy, check in checks.items() if not check.result()]
+    if missed:
+        sys.exit(f"the gate missed: {missed}")
 
 
 if __name__ == "__main__":
