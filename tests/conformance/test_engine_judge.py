@@ -128,6 +128,7 @@ ABORTED = [request("1", 9, abort_at=[1])]
         ("a0 b0 | a1 | b1", TWO_EACH, (2,), ["slot-refill"]),
         ("a0 | a1 | b0-3", [request("1", 2), request("2222", 1)], (2, 4), []),
         ("a0 | a1 | b0-3", [request("1", 2), request("2222", 1)], (2, 5), ["slot-refill"]),
+        ("a0 | a1 | b0-2", [request("1", 2), {"prompt": [1, 727, 5], "max_tokens": 1}], (2,), []),
         ("a0 | b0 | a1 | b1", TWO_EACH, (1,), ["slot-hold"]),
         ("a0 | a0-1", [request("1", 2)], (1,), ["no-recompute"]),
         ("a0 | a0-1", [request("1", 2)], (1, None, 8), ["no-recompute"]),

@@ -107,10 +107,11 @@ def aborted(workload: Workload, step: int, ids: list[str]) -> Workload:
     return workload._replace(requests=tuple(requests))
 
 
-def with_follow_ups(generator: Generator) -> Generator:
+def with_follow_ups(generator: Generator, waits: Sequence[int] = (0, 1, 4, 12)) -> Generator:
     """Each conversation goes on for another turn, which reads all that it left in a prefix cache.
 
-    They come at once, so they also meet in any block that was freed twice.
+    They come at once, so they also meet in any block that was freed twice. That is one of
+    ``waits`` steps after the workload's last call.
     """
 
     def generate(sampler: Sampler) -> Iterator[Workload]:
@@ -119,7 +120,7 @@ def with_follow_ups(generator: Generator) -> Generator:
         for workload in generator(sampler):
             requests, kv_tokens = workload.requests, fitted(workload, design).kv_tokens
             last_call = max(max(request.abort_at, default=request.add_at) for request in requests)
-            now = last_call + choices.pick((0, 1, 4, 12))
+            now = last_call + choices.pick(waits)
             longest = None if kv_tokens is None else kv_tokens - design.block - 2
             # Aborted ones first, before their blocks are evicted.
             earlier = sorted(requests, key=lambda request: not request.abort_at)[:4]

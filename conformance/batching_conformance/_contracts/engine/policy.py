@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from batching_conformance._contracts.engine.case import (
     DEFAULT_STEP_TOKENS,
@@ -180,10 +180,21 @@ class _Places:
         room = self._budget - len(running) - sum(end - start for _, start, end in prompts)
         for life in idle:
             id = life.request.id
-            if max(self._prompt_left(life), 1) <= room:
+            if max(self._prompt_left(life), 1) <= room and not self._gains_by_waiting(life, calls):
                 call = f"call {number + 1} of step {now}" if len(calls) > 1 else f"step {now}"
                 sentence = f"{call} has no prompt work and has room for {id}, but leaves it out"
                 yield Mismatch(self._why_left_out(life, bool(running), now), now, sentence, id)
+
+    def _gains_by_waiting(self, life: Life, calls: list[list[Row]]) -> bool:
+        """Whether the step decodes a part of its prompt for another request.
+
+        A recurrent state cannot be shared within a call, so vLLM waits for the next to reuse it.
+        """
+        for id, _, end in chain(*calls):
+            other = self._lives[id]
+            if (*other.request.prompt, *other.answer)[:end] == life.request.prompt[:end]:
+                return life.request.id in self._waiting
+        return False
 
     def _why_left_out(self, life: Life, others_run: bool, now: int) -> Kind:
         """The kinds differ in which other faults could be behind them."""

@@ -101,6 +101,8 @@ RULES = [
         examples=[
             example([request("1", 1), request("2", 1)], "a0 | b0", size=1),
             example([request("1", 2), request("2", 1), request("3", 1)], "a0 b0 | a1 c0"),
+            example([request("1" * 12, 2), request("2222", 2), request("3", 3), request("4", 3)],
+                    "a0-11 b0-3 | a12 | b0-4 c0 | c1 d0 | c2 d1 | d2", kv_tokens=20),
         ],
         generate=all_of(
             sweeps.full_batches,
@@ -153,6 +155,8 @@ RULES = [
             with_follow_ups(with_aborts(random_workloads(
                 "budget+shared?+tight?", PREEMPTING, PREEMPTING, count=27), each=4)),
             random_workloads("many+tight+shared+budget?+ends?+aborts", BUSY, count=12),
+            sweeps.near_misses,
+            with_follow_ups(sweeps.answers_that_fill_a_block, waits=[4]),
             sweeps.thrashing,
             sweeps.long_requests,
             if_extended(with_follow_ups(_PREFIX_HITS)),
@@ -228,6 +232,7 @@ RULES = [
             with_leak_check(with_aborts(random_workloads(PREEMPTING, count=6), only="pre-empted"),
                             [2], [1], [3]),
             with_leak_check(random_workloads("many+tight+budget?+shared?+ends+aborts?", count=6)),
+            with_leak_check(sweeps.aborts_at_each_step, [3]),
             sweeps.long_lives,
             if_extended(with_leak_check(with_aborts_at_copies(_RETURNING, each=12), [3])),
             if_extended(with_leak_check(with_aborts_at_copies(_COPYING, each=2), [3], [1])),
@@ -270,6 +275,8 @@ RULES = [
             example([request("1", 2), request("22222", 1), request("3", 1)],
                     "a0 b0-2 | a1 b3-4 c0", size=3, max_step_tokens=4),
             example([request("1", 1), request("2", 1)], "a0 | b0", size=1, kv_tokens=16),
+            example([request("1", 2), request("2", 1, 0, 1), request("3", 1), request("4", 1)],
+                    "a0 | a1 | c0 | d0", size=1),
         ],
         generate=and_with_ample_cache(all_of(
             random_workloads(UNLIMITED, "queue+shared+budget?", count=24),

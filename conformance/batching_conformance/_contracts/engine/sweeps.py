@@ -118,6 +118,37 @@ def eventful(sampler: Sampler) -> Iterator[Workload]:
 
 
 @scaled
+def aborts_at_each_step(sampler: Sampler) -> Iterator[Workload]:
+    """Of a request that is alone and has its prompt split, and of one that is pre-empted."""
+    [alone] = unrelated([(9, 2)])
+    for step in range(6):
+        yield Workload((alone._replace(abort_at=(step,)),), 1, BLOCK, 16)
+    first, victim = unrelated([(4, 4), (4, 4)])
+    for step in range(1, 5):
+        yield Workload((first, victim._replace(abort_at=(step,))), 2, None, 12)
+
+
+@scaled
+def near_misses(sampler: Sampler) -> Iterator[Workload]:
+    """A prefix cache is offered a prompt with one token changed, in each block in turn.
+
+    A lookup stops at its first miss. So the changed prompt comes in part first, and a key that
+    forgets what is further back then matches a block of the original.
+    """
+    prompt = tuple(range(1, 4 * BLOCK + 2))
+    for position, blocks in ((0, 1), (0, 2), (3, 3), (5, 2), (10, 3)):
+        changed = (*prompt[:position], LAST_TOKEN, *prompt[position + 1 :])
+        prompts = prompt, changed[: blocks * BLOCK + 1], changed
+        yield Workload(with_plain_ids(Request("", one, 1) for one in prompts), 1)
+
+
+@scaled
+def answers_that_fill_a_block(sampler: Sampler) -> Iterator[Workload]:
+    """The last token is never computed, so its block is full only in appearance."""
+    yield Workload(unrelated([(BLOCK - 1, 1), (BLOCK + 2, 2), (BLOCK - 1, 2)]), 3)
+
+
+@scaled
 def thrashing(sampler: Sampler) -> Iterator[Workload]:
     """Each request grows to fill the cache, so the last are pre-empted again and again."""
     for kv_tokens, number in sampler.by_effort([(16, 4)], [(16, 6), (28, 8)], [(16, 6), (64, 20)]):
