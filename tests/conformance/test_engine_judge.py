@@ -8,7 +8,7 @@ import pytest
 from batching_conformance import run_engine
 from batching_conformance._contracts.engine.contract import CONTRACT
 from batching_conformance._contracts.engine.drivers.python import PATIENCE
-from batching_conformance._contracts.engine.policy import MOST_ROUNDS
+from batching_conformance._contracts.engine.judge.policy import MOST_ROUNDS
 from batching_reference import ContinuousBatcher
 
 

@@ -1,26 +1,27 @@
 """The engine contract, put together."""
 
-from batching_conformance._contracts.engine import simplify, storage, sweeps, traffic
-from batching_conformance._contracts.engine.aiming import (
+from batching_conformance._contracts.engine import simplify, storage
+from batching_conformance._contracts.engine.case import work
+from batching_conformance._contracts.engine.cases import sweeps, traffic
+from batching_conformance._contracts.engine.cases.aiming import (
     with_aborts,
     with_follow_ups,
     with_leak_check,
 )
-from batching_conformance._contracts.engine.case import work
-from batching_conformance._contracts.engine.drivers.python import DRIVER
-from batching_conformance._contracts.engine.generate import (
+from batching_conformance._contracts.engine.cases.generate import (
     ANYTHING,
     BUSY,
     PREEMPTING,
     random_workloads,
 )
+from batching_conformance._contracts.engine.cases.scaling import scaled
+from batching_conformance._contracts.engine.drivers.python import DRIVER
 from batching_conformance._contracts.engine.hints import hint
 from batching_conformance._contracts.engine.judge import judge
 from batching_conformance._contracts.engine.limits import fitted
 from batching_conformance._contracts.engine.probe import probe
 from batching_conformance._contracts.engine.render import explain
 from batching_conformance._contracts.engine.rules import RULES
-from batching_conformance._contracts.engine.scaling import scaled
 from batching_conformance._contracts.engine.script import script
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Check, all_of, drawn_by_hypothesis

@@ -7,8 +7,8 @@ from batching_conformance._contracts.engine.case import (
     Workload,
 )
 from batching_conformance._contracts.engine.design import BLOCK, LARGEST_BLOCK
-from batching_conformance._contracts.engine.history import NEVER, lives_in
 from batching_conformance._contracts.engine.judge import Found
+from batching_conformance._contracts.engine.judge.history import NEVER, lives_in
 from batching_conformance._contracts.engine.limits import fitted
 from batching_conformance._core.contract import Trial
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from batching_conformance._contracts.engine.case import Request, Run, Workload
+from batching_conformance._contracts.engine.cases.scaling import LARGEST_WINDOW, stretched
 from batching_conformance._contracts.engine.limits import fitted
-from batching_conformance._contracts.engine.scaling import LARGEST_WINDOW, stretched
 from batching_conformance._core.contract import Applicability
 
 # Any engine can be built for this one, since it has no limit that would have to suit a block.

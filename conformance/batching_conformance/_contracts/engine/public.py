@@ -8,8 +8,8 @@ from batching_conformance._contracts.engine.case import Run, Workload
 from batching_conformance._contracts.engine.design import Design
 from batching_conformance._contracts.engine.drivers.python import Session, play
 from batching_conformance._contracts.engine.hints import hint
-from batching_conformance._contracts.engine.history import Mismatch
 from batching_conformance._contracts.engine.judge import Found, judge
+from batching_conformance._contracts.engine.judge.history import Mismatch
 from batching_conformance._contracts.engine.limits import why_unfit
 from batching_conformance._contracts.engine.probe import PLAINEST
 from batching_conformance._contracts.engine.render import slot_history, timeline

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from batching_conformance._contracts.engine.case import Output, Request, Row, Run, Step, Workload
-from batching_conformance._contracts.engine.history import Mismatch
 from batching_conformance._contracts.engine.judge import Found
+from batching_conformance._contracts.engine.judge.history import Mismatch
 from batching_conformance._core.abort import Abort
 from batching_conformance._syntax import keywords
 from batching_conformance._text import bracket, count, describe, fold, one_line

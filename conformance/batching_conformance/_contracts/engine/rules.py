@@ -7,28 +7,28 @@ abort or a tight cache is no rule's own situation: whatever goes wrong after it 
 from collections.abc import Sequence
 from typing import Any
 
-from batching_conformance._contracts.engine import extensions, sweeps
-from batching_conformance._contracts.engine.aiming import (
+from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
+from batching_conformance._contracts.engine.cases import extensions, sweeps
+from batching_conformance._contracts.engine.cases.aiming import (
     and_with_ample_cache,
     with_aborts,
     with_follow_ups,
     with_leak_check,
 )
-from batching_conformance._contracts.engine.case import Request, Workload, with_plain_ids
-from batching_conformance._contracts.engine.extensions import (
+from batching_conformance._contracts.engine.cases.extensions import (
     if_extended,
     with_aborts_at_copies,
     with_returns,
 )
-from batching_conformance._contracts.engine.generate import (
+from batching_conformance._contracts.engine.cases.generate import (
     ANYTHING,
     BUSY,
     PREEMPTING,
     UNLIMITED,
     random_workloads,
 )
-from batching_conformance._contracts.engine.history import Kind, Mismatch
-from batching_conformance._contracts.engine.scaling import past_the_window, scaled
+from batching_conformance._contracts.engine.cases.scaling import past_the_window, scaled
+from batching_conformance._contracts.engine.judge.history import Kind, Mismatch
 from batching_conformance._core.rules import Aspect, Example, Part, Rule, all_of
 
 

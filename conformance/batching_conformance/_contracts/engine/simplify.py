@@ -13,10 +13,10 @@ from batching_conformance._contracts.engine.case import (
     work,
 )
 from batching_conformance._contracts.engine.design import BLOCK, PLAIN, Design
-from batching_conformance._contracts.engine.history import NEVER, lives_in
 from batching_conformance._contracts.engine.judge import Found
-from batching_conformance._contracts.engine.language import Language
+from batching_conformance._contracts.engine.judge.history import NEVER, lives_in
 from batching_conformance._contracts.engine.limits import fitted, smallest_cache, why_malformed
+from batching_conformance._contracts.engine.model.language import Language
 from batching_conformance._contracts.engine.rules import rule_shown_by
 from batching_conformance._core.moves import deletions, reductions, replaced
 
@@ -68,9 +68,8 @@ def _candidates(found: Found, design: Design) -> Iterator[Workload]:
     yield from _sooner(workload)
     yield from _with(workload, design, map(_without_unused_tokens, workload.requests))
     for most in (1, design.block, 2 * design.block):
-        yield from _with(
-            workload, design, (r._replace(prompt=r.prompt[:most]) for r in workload.requests)
-        )
+        shorter = (request._replace(prompt=request.prompt[:most]) for request in workload.requests)
+        yield from _with(workload, design, shorter)
         yield from _with(workload, design, (_shorter_answer(r, most) for r in workload.requests))
     if len(workload.requests) <= _MOST_TO_POLISH:
         for index, request in enumerate(workload.requests):

@@ -12,10 +12,10 @@ from batching_conformance._contracts.engine.case import (
     Workload,
     with_plain_ids,
 )
+from batching_conformance._contracts.engine.cases.scaling import padded, stretched
 from batching_conformance._contracts.engine.design import BLOCK, PLAIN, Design
 from batching_conformance._contracts.engine.limits import fitted, smallest_cache
 from batching_conformance._contracts.engine.public import design_of_adapter
-from batching_conformance._contracts.engine.scaling import padded, stretched
 from batching_conformance._contracts.engine.storage import to_json
 from batching_conformance._core.drawing import composed, value_or_strategy
 from batching_conformance._core.validation import one_of, whole

@@ -8,9 +8,9 @@ from typing import Any
 
 from batching_conformance._contracts.engine.case import Output, Request, Run, Step, Workload
 from batching_conformance._contracts.engine.design import PLAIN, BrokenInterface, read_design
-from batching_conformance._contracts.engine.language import Language
 from batching_conformance._contracts.engine.leak_check import leak_check_rounds
 from batching_conformance._contracts.engine.model import Model
+from batching_conformance._contracts.engine.model.language import Language
 from batching_conformance._core.abort import Abort, abort_from
 from batching_conformance._core.runner import STEP, Driver, Heartbeat
 from batching_conformance._text import describe

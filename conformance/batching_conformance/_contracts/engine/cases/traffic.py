@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from batching_conformance._contracts.engine.case import Workload
+from batching_conformance._contracts.engine.cases.sweeps import unrelated
 from batching_conformance._contracts.engine.limits import smallest_cache
-from batching_conformance._contracts.engine.sweeps import unrelated
 from batching_conformance._core.sampling import Arrival, Sampler
 
 _WINDOW, _BATCH_SIZE, _BUDGET = 40, 6, 24

@@ -8,12 +8,16 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from operator import attrgetter
 
-from batching_conformance._contracts.engine.aiming import aborted, healthy_run, states_by_step
 from batching_conformance._contracts.engine.case import LAST_TOKEN, LONGEST, Request, Run, Workload
+from batching_conformance._contracts.engine.cases.aiming import aborted, healthy_run, states_by_step
+from batching_conformance._contracts.engine.cases.scaling import (
+    LARGEST_WINDOW,
+    Generator,
+    design_of,
+)
+from batching_conformance._contracts.engine.cases.sweeps import unrelated
 from batching_conformance._contracts.engine.design import BLOCK, Design
 from batching_conformance._contracts.engine.limits import fitted, smallest_cache
-from batching_conformance._contracts.engine.scaling import LARGEST_WINDOW, Generator, design_of
-from batching_conformance._contracts.engine.sweeps import unrelated
 from batching_conformance._core.sampling import Sampler
 
 # An abort is aimed at each of these distances before a step that copies. A copy that takes time

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from batching_conformance._contracts.engine.case import END_TOKEN, Run
-from batching_conformance._contracts.engine.history import Life, Mismatch
+from batching_conformance._contracts.engine.judge.history import Life, Mismatch
 from batching_conformance._text import count, describe
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from batching_conformance._contracts.engine.case import Request, Run
-from batching_conformance._contracts.engine.language import Language
+from batching_conformance._contracts.engine.model.language import Language
 from batching_conformance._core.abort import Abort
 
 Kind = Literal[

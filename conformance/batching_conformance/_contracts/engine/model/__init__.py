@@ -6,8 +6,8 @@ from typing import Any
 
 from batching_conformance._contracts.engine.case import LAST_TOKEN, Misread, Request, Row
 from batching_conformance._contracts.engine.design import BrokenInterface
-from batching_conformance._contracts.engine.language import Context, Language
-from batching_conformance._contracts.engine.memory import Memory
+from batching_conformance._contracts.engine.model.language import Context, Language
+from batching_conformance._contracts.engine.model.memory import Memory
 from batching_conformance._text import describe
 
 # The slot from which a row reads its recurrent state, and the one to which it writes the next.

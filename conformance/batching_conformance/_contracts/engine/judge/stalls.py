@@ -1,7 +1,13 @@
 """Judging how a run ends: whether it stalled, and whether a leak is the cause."""
 
 from batching_conformance._contracts.engine.case import Run, Workload
-from batching_conformance._contracts.engine.history import NEVER, Kind, Life, Mismatch, lives_in
+from batching_conformance._contracts.engine.judge.history import (
+    NEVER,
+    Kind,
+    Life,
+    Mismatch,
+    lives_in,
+)
 from batching_conformance._contracts.engine.leak_check import leak_check_rounds
 from batching_conformance._text import count
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 from batching_conformance._contracts.engine.case import LAST_TOKEN, Request, Run, Workload
+from batching_conformance._contracts.engine.cases.generate import conversation
+from batching_conformance._contracts.engine.cases.scaling import Generator, design_of
 from batching_conformance._contracts.engine.design import BLOCK
-from batching_conformance._contracts.engine.generate import conversation
-from batching_conformance._contracts.engine.history import Life, lives_in
+from batching_conformance._contracts.engine.judge.history import Life, lives_in
 from batching_conformance._contracts.engine.limits import ample_cache, fitted
-from batching_conformance._contracts.engine.scaling import Generator, design_of
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._text import plain_ids
 

@@ -12,10 +12,10 @@ from batching_conformance._contracts.engine.case import (
     Workload,
     with_plain_ids,
 )
+from batching_conformance._contracts.engine.cases.scaling import scaled
 from batching_conformance._contracts.engine.design import BLOCK
+from batching_conformance._contracts.engine.judge.policy import MOST_ROUNDS
 from batching_conformance._contracts.engine.limits import smallest_cache
-from batching_conformance._contracts.engine.policy import MOST_ROUNDS
-from batching_conformance._contracts.engine.scaling import scaled
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._text import count
 

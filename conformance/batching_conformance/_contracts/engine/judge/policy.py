@@ -11,7 +11,7 @@ from batching_conformance._contracts.engine.case import (
     Step,
     Workload,
 )
-from batching_conformance._contracts.engine.history import NEVER, Kind, Life, Mismatch
+from batching_conformance._contracts.engine.judge.history import NEVER, Kind, Life, Mismatch
 
 # A step may decode several rounds before it looks at its queue again. But one that may go on
 # without end can serve a request, or a static batch, from start to finish, and so pass for any.
@@ -142,10 +142,9 @@ class _Places:
 
     def _all_that_could_run(self, now: int) -> list[Life]:
         lives = list(self._under_way.values())
+        has_place = len(lives) + self._kept[now] < self._size
         # A request that waits for a load may hold a place, or hold up the queue.
-        if len(lives) + self._kept[now] < self._size and self._waiting.keys().isdisjoint(
-            self._loading
-        ):
+        if has_place and self._waiting.keys().isdisjoint(self._loading):
             # Only the head of the queue: any other would have to overtake it.
             lives += islice(self._waiting.values(), 1)
         return lives

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from batching_conformance._contracts.engine.case import LAST_TOKEN, Request, Workload
+from batching_conformance._contracts.engine.cases.scaling import Generator, scaled
 from batching_conformance._contracts.engine.design import BLOCK
-from batching_conformance._contracts.engine.language import Language
 from batching_conformance._contracts.engine.limits import smallest_cache
-from batching_conformance._contracts.engine.scaling import Generator, scaled
+from batching_conformance._contracts.engine.model.language import Language
 from batching_conformance._core.sampling import Choices, Sampler
 from batching_conformance._text import plain_ids
 

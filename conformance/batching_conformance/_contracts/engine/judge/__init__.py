@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from batching_conformance._contracts.engine.case import Run, Workload
-from batching_conformance._contracts.engine.clients import first_wrong_output
-from batching_conformance._contracts.engine.history import NEVER, Life, Mismatch, lives_in
+from batching_conformance._contracts.engine.judge.clients import first_wrong_output
+from batching_conformance._contracts.engine.judge.history import NEVER, Life, Mismatch, lives_in
+from batching_conformance._contracts.engine.judge.policy import judge_policy
+from batching_conformance._contracts.engine.judge.stalls import explain_stall, narrow_batch
 from batching_conformance._contracts.engine.limits import ample_cache
-from batching_conformance._contracts.engine.policy import judge_policy
-from batching_conformance._contracts.engine.stalls import explain_stall, narrow_batch
 from batching_conformance._core.abort import Abort
 from batching_conformance._core.contract import Counterexample
 
