@@ -63,7 +63,7 @@ def request(prompt, max_tokens, **more):
 
 def broken(engine, requests, size=2, budget=None, cache=None):
     violations = run_engine(engine, requests, size, budget, cache).violations
-    return [violation.partition(":")[0] for violation in violations]
+    return [violation.rule for violation in violations]
 
 
 @pytest.mark.parametrize(

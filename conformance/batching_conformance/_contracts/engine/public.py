@@ -16,6 +16,7 @@ from batching_conformance._contracts.engine.render import slot_history, timeline
 from batching_conformance._contracts.engine.rules import rule_shown_by
 from batching_conformance._contracts.engine.storage import from_json
 from batching_conformance._core.contract import Counterexample
+from batching_conformance._core.violation import Violation
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,8 +27,8 @@ class EngineRun:
     outputs: dict[str, list[int]]
     #: For each step, the positions that were computed of each request, in all its calls.
     steps: list[dict[str, range]]
-    #: Each is a rule's id, a colon, and one sentence.
-    violations: list[str]
+    #: Each is a rule's id, a colon, and one sentence. It has the id as ``rule``.
+    violations: list[Violation]
     timeline: str
 
     def __repr__(self) -> str:
@@ -73,7 +74,7 @@ def run_engine(
     run = session.play()
 
     mismatches = list(judge(workload, run))
-    violations = [f"{rule_shown_by(one).id}: {one.sentence}" for one in mismatches]
+    violations = [Violation.of(rule_shown_by(one).id, one.sentence) for one in mismatches]
     lines = timeline(workload, run)
     if mismatches:
         lines += _details(adapter, workload, run, mismatches[-1])

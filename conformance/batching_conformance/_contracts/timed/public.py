@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from batching_conformance._adapter import Unsupported
 from batching_conformance._contracts.timed.case import Scenario
@@ -22,24 +22,11 @@ from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.rules import Aspect, Part, Rule
 from batching_conformance._core.validation import require as require_that
+from batching_conformance._core.violation import Violation
 from batching_conformance._declaration import TOLERANCE_MS, declaration_of
 from batching_conformance._text import describe, suggestion
 
 _TRY_ISOLATED = "\nFor a batcher whose instances share a thread or a lock, pass isolated=True."
-
-
-class Violation(str):
-    """A rule's id, a colon and one sentence."""
-
-    __slots__ = ()
-
-    @classmethod
-    def of(cls, rule: str, sentence: str) -> Self:
-        return cls(f"{rule}: {sentence}")
-
-    @property
-    def rule(self) -> str:
-        return self.partition(":")[0]
 
 
 @dataclass(frozen=True, repr=False)
