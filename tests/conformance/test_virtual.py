@@ -275,6 +275,35 @@ def test_ctrl_c_ends_a_thread_that_spins_or_says_that_it_could_not(request, can_
     assert not (is_alive and can_be_ended)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it cannot send a signal to a thread")
+def test_a_timeout_ends_a_spin_also_in_an_async_test(request):
+    def time_out(*arguments):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGUSR1, time_out)
+    request.addfinalizer(lambda: signal.signal(signal.SIGUSR1, before))
+
+    @contextmanager
+    def spins(size, wait, emit):
+        def submit(item):
+            pause = _thread.allocate_lock()
+            pause.acquire()
+            pause.acquire(timeout=0.2)  # time for the test's thread to begin its wait
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            while True:
+                pass
+
+        yield submit
+
+    async def test():
+        run_batcher(spins, 2, 10, [0])
+
+    threads = threading.enumerate()
+    with pytest.raises(TimeoutError):
+        asyncio.run(test())
+    assert threading.enumerate() == threads
+
+
 def test_nothing_stays_patched():
     owners = [
         *(time, threading, queue, select, concurrent.futures.thread, socket.socket),

@@ -127,6 +127,10 @@ class Session:
         self._kill([member for member in self._world.members[1:] if member not in shared])
         self._world.let_go(shared)
 
+    def end_spinning_thread(self) -> None:
+        """For a thread that was interrupted while it waited for the session's main thread."""
+        self._world.end_spinning_thread()
+
     def close(self) -> None:
         try:
             self._kill(self._world.members[1:])

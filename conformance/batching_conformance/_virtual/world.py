@@ -4,7 +4,7 @@ The running thread has the *turn*. Wherever it would block, it calls `World.wait
 next thread and hands the turn on. So the same code always runs in the same order, however busy the
 machine is. An event loop is just one more thread, whose ``select`` waits here too.
 
-Only the thread that has the turn touches a `World`. Any other leaves its request in ``posted``.
+Only the thread that has the turn changes a `World`. Any other leaves its request in ``posted``.
 """
 
 import _thread
@@ -19,12 +19,15 @@ from typing import Any, Protocol
 from batching_conformance._virtual.clock import Clock
 from batching_conformance._virtual.files import is_own_file
 from batching_conformance._virtual.queues import Queues, Waiter
+from batching_conformance._virtual.stand_ins import real_sleep
 
 # Taking a lock or reading a clock counts as this much of an empty turn of an event loop.
 _OPERATION = 0.1
 # A thread that swallows so many SystemExits gets one in its except clause. If it swallows many
 # more, it is left waiting for good.
 _PLAIN_EXITS, _MOST_EXITS = 5, 20
+# How long a thread gets to end, or to hand the turn on, before it is made to.
+_PATIENCE_SECONDS = 0.05
 _real_join = threading.Thread.join
 
 
@@ -158,6 +161,13 @@ class World(Queues[Member]):
         if self.ready:
             self.step_aside(self.main, self.held)
 
+    def end_spinning_thread(self) -> None:
+        """Raise SystemExit in the running thread, if it keeps the turn. Any thread may ask."""
+        switches = self.switches
+        real_sleep(_PATIENCE_SECONDS)
+        if self.switches == switches:
+            _raise_exit_in(self.running)
+
     def _wake_joiners(self, member: Member) -> None:
         for joiner in member.joiners:
             self.wake(joiner)
@@ -221,7 +231,7 @@ def end_by_force(members: list[Member]) -> list[Member]:
     """For up to a second, keep raising SystemExit in these threads. Returns those that live on."""
     for _ in range(20):
         if members:
-            _real_join(members[0].thread, 0.05)
+            _real_join(members[0].thread, _PATIENCE_SECONDS)
         members = [member for member in members if member.thread.is_alive()]
         for member in members:
             _raise_exit_in(member)

@@ -12,6 +12,7 @@ from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._runners.conditions import Conditions
 from batching_conformance._runners.worker import Worker
+from batching_conformance._virtual.session import Session
 
 
 class Player:
@@ -54,7 +55,13 @@ class Player:
         if on_asyncio.running_loop() is None:
             return self._here(scenario)
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(self._here, scenario).result()
+            played = pool.submit(self._here, scenario)
+            try:
+                return played.result()
+            finally:
+                # After an interruption, such as Ctrl-C, the pool would wait for ever for a spin.
+                while not played.done() and (session := Session.active):
+                    session.end_spinning_thread()
 
     def _here(self, scenario: Scenario) -> Run:
         driver = on_threads if self._threaded else on_asyncio
