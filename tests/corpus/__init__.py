@@ -2,7 +2,7 @@
 
 Each contract has a folder, in which a member's name is unique.
 A module named ``faulty_*`` holds implementations with one fault each, marked with `breaks`.
-The first rule of that mark decides the file.
+Its name says which family of rules they break.
 A module named ``valid_*`` holds conforming ones, marked with `conforms`.
 """
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from corpus.async_batchers.bases import Batcher, TimerBatcher
 from corpus.batcher_parts import items_of, still_wanted
@@ -187,3 +187,13 @@ class Pooled(CarefulTimer):
     async def close(self):
         await super().close()
         self.pool.shutdown()
+
+
+@asynccontextmanager
+async def behind_asyncio(batcher):
+    """Give a threaded batcher callers that await."""
+    batcher.launch()
+    try:
+        yield lambda item: asyncio.wrap_future(batcher.submit(item))
+    finally:
+        await asyncio.to_thread(batcher.close)

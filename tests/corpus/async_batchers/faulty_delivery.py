@@ -250,3 +250,23 @@ class ThreadsShareOutputBuffer(CarefulTimer):
 
     async def run(self, batch):
         return await asyncio.to_thread(self.decode, await super().run(batch))
+
+
+@breaks("own-result")
+class ForgetsToReturnTheResult(CarefulTimer):
+    """`submit` waits for its batch, and then gives None."""
+
+    async def submit(self, item):
+        await super().submit(item)
+
+
+@breaks("own-result")
+class FalsyResultLooksMissing(CarefulTimer):
+    """A result of 0 or [] becomes an error."""
+
+    def answer(self, batch, results):
+        for request, result in zip(batch, results, strict=True):
+            if result:
+                super().answer([request], [result])
+            else:
+                self.fail([request], LookupError("no result"))

@@ -187,3 +187,22 @@ class HandlerTimeoutTooTight(ServiceTimerBatcher):
     async def call(self, items):
         async with asyncio.timeout(self.HANDLER_TIMEOUT_S):
             return await self.handler(items)
+
+
+@breaks("handler-error")
+class TakesHandlersTimeoutForItsOwn(CarefulWorker):
+    """One `try` covers the wait for a batch and the handler, so a TimeoutError reaches nobody."""
+
+    async def on_error(self, batch, error):
+        if not isinstance(error, TimeoutError):
+            await super().on_error(batch, error)
+
+
+@breaks("handler-error")
+class CatchesOnlyExpectedErrors(CarefulTimer):
+    """A KeyError, or any other that nobody thought of, leaves its callers hanging."""
+
+    async def on_error(self, batch, error):
+        if not isinstance(error, RuntimeError | OSError | ValueError):
+            raise error
+        await super().on_error(batch, error)

@@ -203,3 +203,13 @@ class BoundedDequeDropsOldest(ServiceConditionBatcher):
 
     def new_buffer(self):
         return deque(maxlen=2 * self.settings.size)
+
+
+@breaks("own-result")
+class NoneMeansNotYetAnswered(WorkerBatcher):
+    """A result of None is never passed on, so its caller hangs."""
+
+    def answer(self, batch, results):
+        for request, result in zip(batch, results, strict=True):
+            if result is not None:
+                super().answer([request], [result])

@@ -140,3 +140,12 @@ class TrustsResultLength(ServiceTimerBatcher):
 
     def call(self, items):
         return list(self.handler(items))
+
+
+@breaks("handler-error")
+class RetriesTimeoutsOnlyInTheLog(WorkerBatcher):
+    """A TimeoutError is taken to be passing, but the batch is neither retried nor failed."""
+
+    def on_error(self, batch, error):
+        if not isinstance(error, TimeoutError):
+            super().on_error(batch, error)
