@@ -16,7 +16,7 @@ from gates import verdict_of
 
 SHARED_LOOP = """
 import asyncio, contextlib, threading
-from corpus.async_batchers.careful_bases import CarefulTimer
+from corpus.async_batchers.bases import TimerBatcher
 
 LOOP = asyncio.new_event_loop()
 THREAD = threading.Thread(target=LOOP.run_forever, daemon=True)
@@ -28,7 +28,7 @@ def there(coroutine):
 @contextlib.asynccontextmanager
 async def adapter(*arguments):
     async def build():
-        return CarefulTimer(*arguments)
+        return TimerBatcher(*arguments)
 
     batcher = await there(build())
     yield lambda item: there(batcher.submit(item))

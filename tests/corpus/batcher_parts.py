@@ -6,10 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 STOP = object()
-ALL_BUT_MERGE = ("handler-error", "result-count", "handler-finishes", "after-close", "backlog")
-# One that answers nobody has no way to pass a handler's error on.
-ALL_BUT_ERROR = ("result-count", "handler-finishes", "after-close", "backlog", "backlog-merge")
-ALL_BUT_BACKLOG = ("handler-error", "result-count", "handler-finishes", "after-close")
+ALL_BUT_MERGE = ("backlog", "steady-clock")
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
-from corpus.async_batchers.careful_bases import CarefulTimer
+from corpus.async_batchers.bases import TimerBatcher
 from corpus.threaded_batchers.bases import QueueBatcher, RelayBatcher, WorkerBatcher
 
 
@@ -18,7 +18,7 @@ class DecodesInAProcess(WorkerBatcher):
             return pool.submit(list, super().run(batch)).result()
 
 
-class AsksAProgram(CarefulTimer):
+class AsksAProgram(TimerBatcher):
     async def run(self, batch):
         program = await asyncio.create_subprocess_exec(sys.executable, "-c", "")
         await program.wait()

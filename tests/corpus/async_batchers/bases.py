@@ -6,8 +6,9 @@ context manager that yields ``submit``.
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 
-from corpus.batcher_parts import STOP, Request, items_of
+from corpus.batcher_parts import STOP, Request, items_of, still_wanted
 
 
 class Batcher:
@@ -20,6 +21,7 @@ class Batcher:
         self.emit = emit
         self.loop = asyncio.get_running_loop()
         self.tasks = set()
+        self.closed = False
         self.start()
 
     async def __aenter__(self):
@@ -35,9 +37,14 @@ class Batcher:
         return await self.enqueue(item).answer
 
     def enqueue(self, item):
+        self.admit()
         request = Request(item, self.loop.time(), self.loop.create_future())
         self.accept(request)
         return request
+
+    def admit(self):
+        if self.closed:
+            raise RuntimeError("the batcher is closed")
 
     def accept(self, request):
         raise NotImplementedError
@@ -52,14 +59,39 @@ class Batcher:
         self.spawn(self.handle(batch))
 
     async def handle(self, batch):
-        self.answer(batch, await self.emit(items_of(batch)))
+        try:
+            results = await self.run(batch)
+        except Exception as error:
+            await self.on_error(batch, error)
+        else:
+            self.on_results(batch, results)
+
+    async def run(self, batch):
+        return await self.emit(items_of(batch))
+
+    async def on_error(self, batch, error):
+        self.fail(batch, error)
+
+    def on_results(self, batch, results):
+        if len(results) == len(batch):
+            self.answer(batch, results)
+        else:
+            self.on_miscount(batch, results)
+
+    def on_miscount(self, batch, results):
+        self.fail(batch, ValueError(f"{len(results)} results for {len(batch)} requests"))
 
     def answer(self, batch, results):
         for request, result in zip(batch, results, strict=False):
             if not request.answer.done():
                 request.answer.set_result(result)
 
+    def fail(self, batch, error):
+        for request in still_wanted(batch):
+            request.answer.set_exception(error)
+
     async def close(self):
+        self.closed = True
         while self.tasks:
             await asyncio.wait(self.tasks)
 
@@ -135,6 +167,84 @@ class SerialBatcher(TimerBatcher):
 
     def next_batch(self):
         return self.backlog.popleft()
+
+
+class Unanswering(TimerBatcher):
+    """Awaits its handlers, but answers nobody."""
+
+    def submit(self, item):
+        self.enqueue(item)
+
+    def fail(self, batch, error):
+        pass
+
+
+class SleepingTask(Unanswering):
+    """A task sleeps until the deadline, and then runs the handler itself."""
+
+    def arm(self):
+        self.timer = self.spawn(self.flush_later())
+
+    async def flush_later(self):
+        await asyncio.sleep(self.wait_s)
+        await self.handle(self.take_when_due())
+
+    def take_when_due(self):
+        self.timer = None  # Or `take` would cancel this very task.
+        return self.take()
+
+
+class WorkerBatcher(Batcher):
+    """One worker, which cuts a batch only when it is free to handle it."""
+
+    def start(self):
+        self.pending = []
+        self.changed = asyncio.Event()
+        self.stopping = False
+        self.worker = self.spawn(self.work())
+
+    def accept(self, request):
+        self.pending.append(request)
+        self.changed.set()
+
+    async def work(self):
+        while batch := await self.next_batch():
+            await self.handle(batch)
+
+    async def next_batch(self):
+        await self.until(lambda: self.pending)
+        if self.pending:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self.deadline()):
+                    await self.until(self.is_full)
+        return self.take()
+
+    async def until(self, condition):
+        while not (self.stopping or condition()):
+            self.changed.clear()
+            await self.changed.wait()
+
+    def is_full(self):
+        return len(self.pending) >= self.max_batch_size
+
+    def deadline(self):
+        return self.pending[0].arrived + self.wait_s
+
+    def batch_size(self):
+        return self.max_batch_size
+
+    def take(self):
+        batch = self.pending[: self.batch_size()]
+        del self.pending[: len(batch)]
+        return batch
+
+    def stop_worker(self):
+        self.stopping = True
+        self.changed.set()
+
+    async def close(self):
+        self.stop_worker()
+        await super().close()
 
 
 class QueueBatcher(Batcher):

@@ -3,20 +3,24 @@
 import asyncio
 
 from corpus import breaks
-from corpus.async_batchers.bases import QueueBatcher, SerialBatcher
-from corpus.async_batchers.careful_bases import Careful, CarefulTimer, CarefulWorker
+from corpus.async_batchers.bases import (
+    QueueBatcher,
+    SerialBatcher,
+    TimerBatcher,
+    WorkerBatcher,
+)
 from corpus.async_batchers.service_bases import ServiceQueueBatcher, ServiceTimerBatcher
 
 
 @breaks("backlog")
-class WaitStartsWhenWorkerReturns(CarefulWorker):
+class WaitStartsWhenWorkerReturns(WorkerBatcher):
     """N=2; 0, 1, 5, with a handler of 25 ms: c leaves at 36."""
 
     def deadline(self):
         return self.loop.time() + self.wait_s
 
 
-class NoticesBacklog(CarefulWorker):
+class NoticesBacklog(WorkerBatcher):
     """Sets `behind` when a slow handler returns to find requests waiting."""
 
     behind = False
@@ -50,12 +54,12 @@ class MissesBatchThatFilledMeanwhile(NoticesBacklog):
 
 
 @breaks("backlog-merge")
-class SealsBatchesBehindBusyModel(Careful, SerialBatcher):
+class SealsBatchesBehindBusyModel(SerialBatcher):
     """N=4 and no wait; 0, 1, 2, with a handler of 25 ms: b leaves at 25 and c at 50."""
 
 
 @breaks("backlog-merge")
-class SemaphoreAroundHandler(CarefulTimer):
+class SemaphoreAroundHandler(TimerBatcher):
     """Two handlers may run. Further batches are cut on time, and queue for a permit as they are."""
 
     def start(self):
@@ -68,7 +72,7 @@ class SemaphoreAroundHandler(CarefulTimer):
 
 
 @breaks("backlog-merge")
-class OverdueRequestsLeaveAlone(Careful, QueueBatcher):
+class OverdueRequestsLeaveAlone(QueueBatcher):
     """The worker reads no further once the oldest request is overdue."""
 
     def wants_more(self, batch):

@@ -52,19 +52,25 @@ class LastCallerOwnsHandler(WatchesCallers):
 
 @breaks("cancellation")
 class RerunsBatchIfCallerLeftMeanwhile(TimerBatcher):
-    async def handle(self, batch):
+    async def run(self, batch):
         wanted = still_wanted(batch)
-        results = await self.emit(items_of(batch))
+        results = await super().run(batch)
         if (remaining := still_wanted(batch)) and remaining != wanted:
             await self.handle(remaining)
-        self.answer(batch, results)
+        return results
 
 
 @breaks("cancellation")
 class MisalignsResultsAfterDrop(TimerBatcher):
+    """Leaves cancelled requests out of the batch, but not out of the callers to be answered."""
+
     async def handle(self, batch):
         if wanted := still_wanted(batch):
-            self.answer(batch, await self.emit(items_of(wanted)))
+            wanted[0].everyone = batch
+            await super().handle(wanted)
+
+    def answer(self, batch, results):
+        super().answer(batch[0].everyone, results)
 
 
 @breaks("cancellation")
@@ -131,9 +137,8 @@ class AbandonedBatchLeaksPermit(TimerBatcher):
         await self.permits.acquire()
         if not still_wanted(batch):
             return
-        results = self.emit(items_of(batch))
         self.permits.release()
-        self.answer(batch, await results)
+        await super().handle(batch)
 
 
 @breaks("cancellation")
@@ -175,13 +180,14 @@ class ClosingTripsOverCancelledCaller(TimerBatcher):
 class ChecksCancelledOneHopBeforeAnswering(TimerBatcher):
     """Picks the live callers, yields once, and then answers them without looking again."""
 
-    async def handle(self, batch):
-        results = await self.emit(items_of(batch))
+    def answer(self, batch, results):
         live = [
             (request, result)
             for request, result in zip(batch, results, strict=True)
             if not request.answer.done()
         ]
-        await asyncio.sleep(0)
+        self.spawn(self.deliver(live))
+
+    async def deliver(self, live):
         for request, result in live:
             request.answer.set_result(result)

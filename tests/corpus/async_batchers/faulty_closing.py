@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 
 from corpus import breaks
-from corpus.async_batchers.bases import SerialBatcher, TimerBatcher
-from corpus.async_batchers.careful_bases import CarefulTimer, CarefulWorker, Pooled, Unanswering
+from corpus.async_batchers.bases import SerialBatcher, TimerBatcher, Unanswering, WorkerBatcher
 from corpus.async_batchers.service_bases import (
     ServiceEventBatcher,
     ServiceQueueBatcher,
     ServiceRequest,
 )
+from corpus.async_batchers.thread_bases import Pooled
 
 
 @breaks("shutdown")
@@ -42,7 +42,7 @@ class ClosingDropsBacklogUnnoticed(SerialBatcher):
 
 
 @breaks("after-close")
-class StopsSenderBeforeIntake(CarefulWorker):
+class StopsSenderBeforeIntake(WorkerBatcher):
     """Closing takes 10 ms. If it starts at 1, a request at 6 is let in and hangs."""
 
     async def close(self):
@@ -53,7 +53,7 @@ class StopsSenderBeforeIntake(CarefulWorker):
 
 
 @breaks("after-close")
-class NeverClosesIntake(CarefulWorker):
+class NeverClosesIntake(WorkerBatcher):
     """A request that comes once the worker has gone waits for ever."""
 
     def admit(self):
@@ -70,7 +70,7 @@ class DropsLatecomersSilently(Unanswering):
 
 
 @breaks("after-close")
-class ParksRequestsWhileDraining(CarefulTimer):
+class ParksRequestsWhileDraining(TimerBatcher):
     """It refuses once it has closed. What comes while it waits for a handler is forgotten."""
 
     drained = False

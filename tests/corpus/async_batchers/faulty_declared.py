@@ -4,7 +4,7 @@ import asyncio
 
 from batching_conformance import declare
 from corpus import breaks
-from corpus.async_batchers.careful_bases import CarefulTimer
+from corpus.async_batchers.bases import TimerBatcher
 from corpus.async_batchers.timer_bases import (
     ChunkingTicker,
     Debouncer,
@@ -117,7 +117,7 @@ class AlwaysFindsTheModelIdle(Eager):
 
 @breaks("never-late", "deadline-reset")
 @declare(timer="adaptive")
-class AdaptsPastTheLimit(CarefulTimer):
+class AdaptsPastTheLimit(TimerBatcher):
     """Each partial batch lengthens the wait by a quarter, from half the limit, with no ceiling."""
 
     share = 0.5
@@ -181,7 +181,7 @@ class PollsPastItsTolerance(Poller):
 
 @breaks("own-result")
 @declare(results=True)
-class PromisesResultsButOnlyQueues(CarefulTimer):
+class PromisesResultsButOnlyQueues(TimerBatcher):
     """`submit` does not hand the future back."""
 
     def submit(self, item):
@@ -190,7 +190,7 @@ class PromisesResultsButOnlyQueues(CarefulTimer):
 
 @breaks("handler-error")
 @declare(results=False)
-class FailedWriteNeverReleasesCallers(CarefulTimer):
+class FailedWriteNeverReleasesCallers(TimerBatcher):
     """Callers wait only to know that the write is over, and hear of it only if it succeeds."""
 
     async def submit(self, item):
@@ -201,7 +201,7 @@ class FailedWriteNeverReleasesCallers(CarefulTimer):
 
 
 @breaks("batches-form", "never-early")
-class FlushesAtEachArrival(CarefulTimer):
+class FlushesAtEachArrival(TimerBatcher):
     """Batching is switched off."""
 
     def arm(self):
@@ -209,7 +209,7 @@ class FlushesAtEachArrival(CarefulTimer):
 
 
 @breaks("no-stall", "never-late")
-class ChecksDeadlineOnlyOnArrival(CarefulTimer):
+class ChecksDeadlineOnlyOnArrival(TimerBatcher):
     """It has no timer, so the last requests before a lull stay."""
 
     def arm(self):

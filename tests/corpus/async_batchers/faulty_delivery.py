@@ -7,9 +7,9 @@ import time
 from collections import deque
 
 from corpus import breaks
-from corpus.async_batchers.bases import SerialBatcher, TimerBatcher
-from corpus.async_batchers.careful_bases import CarefulTimer, CarefulWorker, Pooled
+from corpus.async_batchers.bases import SerialBatcher, TimerBatcher, WorkerBatcher
 from corpus.async_batchers.service_bases import ServiceEventBatcher, ServiceTimerBatcher
+from corpus.async_batchers.thread_bases import Pooled
 from corpus.batcher_parts import items_of, refuse, still_wanted
 
 
@@ -30,10 +30,9 @@ class LosesArrivalsDuringHandler(TimerBatcher):
 @breaks("exactly-once")
 class RetriesSlowHandler(TimerBatcher):
     async def handle(self, batch):
-        try:
-            async with asyncio.timeout(max(self.wait_s, 0.001)):
-                await super().handle(batch)
-        except TimeoutError:
+        first_try = self.spawn(super().handle(batch))
+        await asyncio.wait([first_try], timeout=max(self.wait_s, 0.001))
+        if not first_try.done():
             await super().handle(batch)
 
 
@@ -64,10 +63,10 @@ class BacklogIsAStack(SerialBatcher):
 
 @breaks("no-dedupe")
 class EmitsEqualIdsOnce(TimerBatcher):
-    async def handle(self, batch):
+    async def run(self, batch):
         distinct = list(dict.fromkeys(items_of(batch)))
         results = dict(zip(distinct, await self.emit(distinct), strict=True))
-        self.answer(batch, [results[request.item] for request in batch])
+        return [results[request.item] for request in batch]
 
 
 @breaks("no-dedupe")
@@ -101,6 +100,9 @@ class AssumesHandlersFinishInOrder(TimerBatcher):
     def answer(self, batch, results):
         super().answer([self.unanswered.popleft() for _ in batch], results)
 
+    def fail(self, batch, error):
+        super().fail([self.unanswered.popleft() for _ in batch], error)
+
 
 @breaks("own-result", "no-dedupe")
 class FindsCallersById(TimerBatcher):
@@ -112,7 +114,7 @@ class FindsCallersById(TimerBatcher):
 
 
 @breaks("exactly-once")
-class RefusesEverything(CarefulTimer):
+class RefusesEverything(TimerBatcher):
     """With no request accepted, no other rule has anything to object to."""
 
     def admit(self):
@@ -121,7 +123,7 @@ class RefusesEverything(CarefulTimer):
 
 
 @breaks("exactly-once")
-class RefusesWhileIdle(CarefulTimer):
+class RefusesWhileIdle(TimerBatcher):
     """A rate limit: it refuses within 2 ms of the last request, however little there is to do."""
 
     last_admitted = -math.inf
@@ -134,7 +136,7 @@ class RefusesWhileIdle(CarefulTimer):
 
 
 @breaks("exactly-once")
-class RefusesOneTooSoon(CarefulWorker):
+class RefusesOneTooSoon(WorkerBatcher):
     """It refuses the request that would fill a batch."""
 
     def admit(self):
@@ -144,7 +146,7 @@ class RefusesOneTooSoon(CarefulWorker):
 
 
 @breaks("exactly-once")
-class EmitsRefusedRequest(CarefulWorker):
+class EmitsRefusedRequest(WorkerBatcher):
     """It may refuse when it does, but by then the request is in the queue."""
 
     def accept(self, request):
@@ -240,7 +242,7 @@ class UsesDefaultExecutorByMistake(Pooled):
 
 
 @breaks("own-result")
-class ThreadsShareOutputBuffer(CarefulTimer):
+class ThreadsShareOutputBuffer(TimerBatcher):
     """Of two batches that are decoded within 3 ms, both get the results of the later one."""
 
     def decode(self, results):
@@ -253,7 +255,7 @@ class ThreadsShareOutputBuffer(CarefulTimer):
 
 
 @breaks("own-result")
-class ForgetsToReturnTheResult(CarefulTimer):
+class ForgetsToReturnTheResult(TimerBatcher):
     """`submit` waits for its batch, and then gives None."""
 
     async def submit(self, item):
@@ -261,7 +263,7 @@ class ForgetsToReturnTheResult(CarefulTimer):
 
 
 @breaks("own-result")
-class FalsyResultLooksMissing(CarefulTimer):
+class FalsyResultLooksMissing(TimerBatcher):
     """A result of 0 or [] becomes an error."""
 
     def answer(self, batch, results):

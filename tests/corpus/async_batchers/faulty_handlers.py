@@ -4,19 +4,14 @@ import asyncio
 import logging
 
 from corpus import breaks
-from corpus.async_batchers.careful_bases import (
-    CarefulTimer,
-    CarefulWorker,
-    SleepingTask,
-    Unanswering,
-)
+from corpus.async_batchers.bases import SleepingTask, TimerBatcher, Unanswering, WorkerBatcher
 from corpus.async_batchers.service_bases import ServiceQueueBatcher, ServiceTimerBatcher
 
 log = logging.getLogger(__name__)
 
 
 @breaks("handler-error")
-class ErrorEndsWorker(CarefulWorker):
+class ErrorEndsWorker(WorkerBatcher):
     """N=1; 0, 1, and the first batch raises: both callers hang."""
 
     async def on_error(self, batch, error):
@@ -24,7 +19,7 @@ class ErrorEndsWorker(CarefulWorker):
 
 
 @breaks("handler-error")
-class TellsOnlyFirstCaller(CarefulTimer):
+class TellsOnlyFirstCaller(TimerBatcher):
     """The other callers of a failed batch hang."""
 
     async def on_error(self, batch, error):
@@ -32,7 +27,7 @@ class TellsOnlyFirstCaller(CarefulTimer):
 
 
 @breaks("handler-error")
-class LeaksPermitOnError(CarefulWorker):
+class LeaksPermitOnError(WorkerBatcher):
     """Each error costs one of three permits, and after the third nothing leaves."""
 
     def start(self):
@@ -47,7 +42,7 @@ class LeaksPermitOnError(CarefulWorker):
 
 
 @breaks("handler-error")
-class FailsRequestsQueuedBehind(CarefulWorker):
+class FailsRequestsQueuedBehind(WorkerBatcher):
     """The error also goes to requests that the handler never saw."""
 
     async def on_error(self, batch, error):
@@ -56,7 +51,7 @@ class FailsRequestsQueuedBehind(CarefulWorker):
 
 
 @breaks("handler-error")
-class SwallowsErrorIntoNone(CarefulTimer):
+class SwallowsErrorIntoNone(TimerBatcher):
     """The callers of a failed batch get None, as if it were their result."""
 
     async def on_error(self, batch, error):
@@ -64,7 +59,7 @@ class SwallowsErrorIntoNone(CarefulTimer):
 
 
 @breaks("handler-error")
-class StallsUntilClosingAfterError(CarefulWorker):
+class StallsUntilClosingAfterError(WorkerBatcher):
     """The failed batch is told, but later requests are served only at closing."""
 
     async def on_error(self, batch, error):
@@ -73,7 +68,7 @@ class StallsUntilClosingAfterError(CarefulWorker):
 
 
 @breaks("result-count")
-class ZipStrandsLastCallers(CarefulTimer):
+class ZipStrandsLastCallers(TimerBatcher):
     """N=2; 0, 1, and one result: b hangs."""
 
     def on_miscount(self, batch, results):
@@ -81,7 +76,7 @@ class ZipStrandsLastCallers(CarefulTimer):
 
 
 @breaks("result-count")
-class CarriesSurplusToNextBatch(CarefulWorker):
+class CarriesSurplusToNextBatch(WorkerBatcher):
     """After one result too many, every later caller gets the result before its own."""
 
     surplus = ()
@@ -96,7 +91,7 @@ class CarriesSurplusToNextBatch(CarefulWorker):
 
 
 @breaks("result-count")
-class PadsWithLastResult(CarefulTimer):
+class PadsWithLastResult(TimerBatcher):
     """A caller whose result is missing gets its neighbour's."""
 
     def on_miscount(self, batch, results):
@@ -107,7 +102,7 @@ class PadsWithLastResult(CarefulTimer):
 
 
 @breaks("result-count")
-class MiscountEndsWorker(CarefulWorker):
+class MiscountEndsWorker(WorkerBatcher):
     """The callers of that batch are told, but no later batch is served."""
 
     def on_miscount(self, batch, results):
@@ -146,7 +141,7 @@ class NextBatchCancelsLastHandler(Unanswering):
 
 
 @breaks("handler-finishes", "own-result")
-class TimesOutAndTellsCallers(CarefulTimer):
+class TimesOutAndTellsCallers(TimerBatcher):
     """A handler gets 80 ms, after which its callers get an error in place of their results."""
 
     async def run(self, batch):
@@ -190,7 +185,7 @@ class HandlerTimeoutTooTight(ServiceTimerBatcher):
 
 
 @breaks("handler-error")
-class TakesHandlersTimeoutForItsOwn(CarefulWorker):
+class TakesHandlersTimeoutForItsOwn(WorkerBatcher):
     """One `try` covers the wait for a batch and the handler, so a TimeoutError reaches nobody."""
 
     async def on_error(self, batch, error):
@@ -199,7 +194,7 @@ class TakesHandlersTimeoutForItsOwn(CarefulWorker):
 
 
 @breaks("handler-error")
-class CatchesOnlyExpectedErrors(CarefulTimer):
+class CatchesOnlyExpectedErrors(TimerBatcher):
     """A KeyError, or any other that nobody thought of, leaves its callers hanging."""
 
     async def on_error(self, batch, error):

@@ -3,11 +3,11 @@
 import time
 
 from corpus import breaks
-from corpus.async_batchers.careful_bases import CarefulTimer, CarefulWorker
+from corpus.async_batchers.bases import TimerBatcher, WorkerBatcher
 
 
 @breaks("opaque-ids")
-class FiltersOutFalsyIds(CarefulTimer):
+class FiltersOutFalsyIds(TimerBatcher):
     """The filter was meant for None. The caller of "" hangs."""
 
     def take(self):
@@ -15,7 +15,7 @@ class FiltersOutFalsyIds(CarefulTimer):
 
 
 @breaks("opaque-ids")
-class FalsyIdFailsItsBatch(CarefulTimer):
+class FalsyIdFailsItsBatch(TimerBatcher):
     """IDs are checked only once they are batched, so the neighbours of "" get its error."""
 
     async def run(self, batch):
@@ -25,7 +25,7 @@ class FalsyIdFailsItsBatch(CarefulTimer):
 
 
 @breaks("no-hidden-limits")
-class WorkerRecurses(CarefulWorker):
+class WorkerRecurses(WorkerBatcher):
     """Each batch costs a frame of the stack, which runs out after about a thousand."""
 
     async def work(self):
@@ -35,7 +35,7 @@ class WorkerRecurses(CarefulWorker):
 
 
 @breaks("no-hidden-limits")
-class TableOfBatchesFillsUp(CarefulTimer):
+class TableOfBatchesFillsUp(TimerBatcher):
     """A batch is never taken out of the table of those in flight, which holds 2,000."""
 
     in_flight = 0
@@ -48,7 +48,7 @@ class TableOfBatchesFillsUp(CarefulTimer):
 
 
 @breaks("steady-clock")
-class DeadlineOnTheWallClock(CarefulTimer):
+class DeadlineOnTheWallClock(TimerBatcher):
     """N=2; 0: if the wall clock steps back at 5, a is late by the step."""
 
     def arm(self):

@@ -1,7 +1,7 @@
 """Asyncio batchers with a worker thread, which are right until a thread is pre-empted."""
 
 from corpus import breaks
-from corpus.async_batchers.careful_bases import behind_asyncio
+from corpus.async_batchers.thread_bases import behind_asyncio
 from corpus.threaded_batchers.bases import EventBatcher
 
 

@@ -63,7 +63,7 @@ class ClearsWakeUpTooSoon(Batcher):
     def start(self):
         self.queue = deque()
         self.wake_up = asyncio.Event()
-        self.working = self.closing = False
+        self.working = False
 
     def accept(self, request):
         self.queue.append(request)
@@ -82,14 +82,13 @@ class ClearsWakeUpTooSoon(Batcher):
         self.working = False
 
     async def wait_until_full(self):
-        while not self.closing:
+        while not self.closed:
             await self.wake_up.wait()
             self.wake_up.clear()
             if len(self.queue) >= self.max_batch_size:
                 return
 
     async def close(self):
-        self.closing = True
         self.wake_up.set()
         await super().close()
 

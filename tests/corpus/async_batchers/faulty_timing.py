@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from corpus import breaks
 from corpus.async_batchers.bases import QueueBatcher, TimerBatcher
-from corpus.async_batchers.careful_bases import Pooled, ThreadTimed
 from corpus.async_batchers.service_bases import ServiceQueueBatcher, ServiceTimerBatcher
+from corpus.async_batchers.thread_bases import Pooled, ThreadTimed
 
 
 @breaks("never-early")

@@ -4,11 +4,11 @@ import asyncio
 import math
 from contextlib import suppress
 
-from corpus.async_batchers.careful_bases import Careful
+from corpus.async_batchers.bases import Batcher
 from corpus.packing import Lanes, OpenBatches
 
 
-class TimerPerKey(OpenBatches, Careful):
+class TimerPerKey(OpenBatches, Batcher):
     """An open batch and a `call_later` for each key. Handlers run side by side."""
 
     def accept(self, request):
@@ -40,7 +40,7 @@ class Withdrawing(TimerPerKey):
             self.flush(key)
 
 
-class LanePump(Lanes, Careful):
+class LanePump(Lanes, Batcher):
     """One timer, set for the earliest deadline of any lane. Handlers run side by side."""
 
     timer = None
@@ -73,7 +73,7 @@ class PatientPump(LanePump):
         return len(lane) >= self.max_batch_size
 
 
-class LaneWorker(Lanes, Careful):
+class LaneWorker(Lanes, Batcher):
     """One task serves all lanes, a batch at a time."""
 
     def start(self):

@@ -4,10 +4,10 @@ None is declared here, since what `declare` returns cannot be subclassed.
 """
 
 from batching_conformance import Unsupported
-from corpus.async_batchers.careful_bases import Careful, CarefulTimer
+from corpus.async_batchers.bases import Batcher, TimerBatcher
 
 
-class Debouncer(CarefulTimer):
+class Debouncer(TimerBatcher):
     """Each arrival restarts the wait."""
 
     def accept(self, request):
@@ -15,7 +15,7 @@ class Debouncer(CarefulTimer):
         super().accept(request)
 
 
-class Ticker(CarefulTimer):
+class Ticker(TimerBatcher):
     """Sends what it has at a fixed tick, and a full batch at once."""
 
     def start(self):
@@ -72,7 +72,7 @@ class Poller(Ticker):
         self.schedule()
 
 
-class Eager(CarefulTimer):
+class Eager(TimerBatcher):
     """Waits only while a handler is running, and then no longer than the limit."""
 
     running = 0
@@ -88,7 +88,7 @@ class Eager(CarefulTimer):
             self.flush()
 
 
-class Drainer(Careful):
+class Drainer(Batcher):
     """Has no timer. One task at a time works off what has gathered."""
 
     def start(self):

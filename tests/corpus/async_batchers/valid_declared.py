@@ -7,7 +7,7 @@ from collections import deque
 
 from batching_conformance import declare
 from corpus import conforms
-from corpus.async_batchers.careful_bases import Careful, CarefulTimer, CarefulWorker
+from corpus.async_batchers.bases import Batcher, TimerBatcher, WorkerBatcher
 from corpus.async_batchers.timer_bases import (
     ChunkingTicker,
     Debouncer,
@@ -44,7 +44,7 @@ class TicksSteadily(Ticker):
 
 @conforms
 @declare(timer="periodic")
-class Throttles(CarefulTimer):
+class Throttles(TimerBatcher):
     """The wait runs from the last batch, so the first request after a lull leaves at once."""
 
     last_sent = -math.inf
@@ -65,7 +65,7 @@ class SendsOnlyAtTheTick(ChunkingTicker):
 
 @conforms
 @declare(full_batch_waits=True)
-class FullBatchSitsOutItsWait(Careful):
+class FullBatchSitsOutItsWait(Batcher):
     """A batch is scheduled when it is opened, and filling it does not hurry it."""
 
     def start(self):
@@ -91,7 +91,7 @@ class WaitsOnlyBehindAHandler(Eager):
 
 @conforms
 @declare(timer="adaptive")
-class WaitFollowsTraffic(CarefulTimer):
+class WaitFollowsTraffic(TimerBatcher):
     """Waits as long as a batch should take to fill at the recent rate, up to the limit."""
 
     gap_s = 0.0
@@ -109,7 +109,7 @@ class WaitFollowsTraffic(CarefulTimer):
 
 @conforms
 @declare(timer="none")
-class SendsOnTheNextTurn(CarefulTimer):
+class SendsOnTheNextTurn(TimerBatcher):
     """A batch is what came in one turn of the loop, as in a data loader."""
 
     def arm(self):
@@ -130,7 +130,7 @@ class PollsWithinItsTolerance(Poller):
 
 @conforms
 @declare(tolerance_ms=2.5)
-class RoundsToTheNearestSlot(CarefulTimer):
+class RoundsToTheNearestSlot(TimerBatcher):
     """A timer wheel with slots of 4 ms fires up to 2 ms early or late."""
 
     def arm(self):
@@ -140,7 +140,7 @@ class RoundsToTheNearestSlot(CarefulTimer):
 
 @conforms
 @declare(results=False)
-class WaitsUntilWritten(CarefulWorker):
+class WaitsUntilWritten(WorkerBatcher):
     """`submit` ends when the write has been tried, and says nothing of how it went."""
 
     async def submit(self, item):
@@ -153,7 +153,7 @@ class WaitsUntilWritten(CarefulWorker):
 
 @conforms
 @declare(results=True)
-class CallersGiveUpAfterThirtySeconds(CarefulTimer):
+class CallersGiveUpAfterThirtySeconds(TimerBatcher):
     """As a server's request timeout does."""
 
     async def submit(self, item):

@@ -9,22 +9,21 @@ from time import monotonic_ns, perf_counter
 from batching_reference import BatchScheduler
 from corpus import conforms
 from corpus.async_batchers.bases import Batcher, QueueBatcher, SerialBatcher, TimerBatcher
-from corpus.batcher_parts import items_of, still_wanted
+from corpus.batcher_parts import ALL_BUT_MERGE, items_of, still_wanted
 
 
 @conforms
 class CallLater(TimerBatcher):
     """Handlers run side by side, cancelled requests are still emitted, and closing flushes."""
 
+    keeps_optional = "all"
+
 
 @conforms
 class OneHandlerAtATime(SerialBatcher):
-    pass
+    """Batches are cut on time and never merged."""
 
-
-@conforms
-class QueueWithWaitFor(QueueBatcher):
-    pass
+    keeps_optional = ALL_BUT_MERGE
 
 
 @conforms
@@ -48,7 +47,6 @@ class ConditionVariable(Batcher):
     def start(self):
         self.pending = []
         self.changed = asyncio.Condition()
-        self.closing = False
         self.spawn(self.work())
 
     def accept(self, request):
@@ -69,14 +67,14 @@ class ConditionVariable(Batcher):
                 del self.pending[: self.max_batch_size]
 
     async def has_work(self):
-        await self.changed.wait_for(lambda: self.pending or self.closing)
+        await self.changed.wait_for(lambda: self.pending or self.closed)
         return bool(self.pending)
 
     def cannot_grow(self):
-        return self.closing or len(self.pending) >= self.max_batch_size
+        return self.closed or len(self.pending) >= self.max_batch_size
 
     async def close(self):
-        self.closing = True
+        self.closed = True
         await self.notify()
         await super().close()
 
@@ -224,8 +222,7 @@ class WithdrawsCancelledRequests(TimerBatcher):
 @conforms
 class ClosingFailsPendingCallers(TimerBatcher):
     async def close(self):
-        for request in still_wanted(self.take()):
-            request.answer.set_exception(ConnectionAbortedError("shutting down"))
+        self.fail(self.take(), ConnectionAbortedError("shutting down"))
         await super().close()
 
 

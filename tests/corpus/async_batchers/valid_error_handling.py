@@ -6,26 +6,25 @@
 import asyncio
 
 from corpus import conforms
-from corpus.async_batchers.bases import SerialBatcher
-from corpus.async_batchers.careful_bases import (
-    Careful,
-    CarefulTimer,
-    CarefulWorker,
+from corpus.async_batchers.bases import (
+    QueueBatcher,
     SleepingTask,
+    TimerBatcher,
     Unanswering,
+    WorkerBatcher,
 )
-from corpus.batcher_parts import ALL_BUT_ERROR, ALL_BUT_MERGE, refuse, still_wanted
+from corpus.batcher_parts import refuse, still_wanted
 
 
 @conforms
-class WorkerSurvivesErrors(CarefulWorker):
+class WorkerSurvivesErrors(WorkerBatcher):
     """One batch at a time. Waits count from arrival, and a backlog leaves in full batches."""
 
     keeps_optional = "all"
 
 
 @conforms
-class MiscountFailsWholeBatch(CarefulTimer):
+class MiscountFailsWholeBatch(QueueBatcher):
     """Handlers run side by side, and no result is trusted if their number is wrong."""
 
     keeps_optional = "all"
@@ -35,11 +34,11 @@ class MiscountFailsWholeBatch(CarefulTimer):
 class TimedFlushSparesItself(SleepingTask):
     """The task that slept gives up its place as the timer before it runs the handler."""
 
-    keeps_optional = ALL_BUT_ERROR
+    keeps_optional = "all"
 
 
 @conforms
-class StopsIntakeBeforeSender(CarefulWorker):
+class StopsIntakeBeforeSender(WorkerBatcher):
     """Closing takes 10 ms, and turns requests away from its first moment."""
 
     keeps_optional = "all"
@@ -50,7 +49,7 @@ class StopsIntakeBeforeSender(CarefulWorker):
 
 
 @conforms
-class ServesLatecomers(CarefulTimer):
+class ServesLatecomers(TimerBatcher):
     """During and after closing, each request leaves at once as a batch of its own."""
 
     keeps_optional = "all"
@@ -63,7 +62,7 @@ class ServesLatecomers(CarefulTimer):
 
 
 @conforms
-class ReturnsPermitOnError(CarefulWorker):
+class ReturnsPermitOnError(WorkerBatcher):
     """Two handlers may run, and a batch is cut only once there is a permit for it."""
 
     keeps_optional = "all"
@@ -75,7 +74,7 @@ class ReturnsPermitOnError(CarefulWorker):
 
 
 @conforms
-class WrapsHandlerError(CarefulWorker):
+class WrapsHandlerError(WorkerBatcher):
     """Callers get an error of the batcher's own."""
 
     keeps_optional = "all"
@@ -85,7 +84,7 @@ class WrapsHandlerError(CarefulWorker):
 
 
 @conforms
-class RetriesWholeBatch(CarefulTimer):
+class RetriesWholeBatch(TimerBatcher):
     """A batch whose handler raises gets two more tries."""
 
     keeps_optional = "all"
@@ -100,7 +99,7 @@ class RetriesWholeBatch(CarefulTimer):
 
 
 @conforms
-class RetriesInHalves(CarefulTimer):
+class RetriesInHalves(TimerBatcher):
     """A batch whose handler raises is split, until a request fails alone."""
 
     keeps_optional = "all"
@@ -114,7 +113,7 @@ class RetriesInHalves(CarefulTimer):
 
 
 @conforms
-class CancelsHandlerNobodyWaitsFor(CarefulTimer):
+class CancelsHandlerNobodyWaitsFor(TimerBatcher):
     """A handler is cancelled once the last of its callers has given up."""
 
     keeps_optional = "all"
@@ -134,7 +133,7 @@ class CancelsHandlerNobodyWaitsFor(CarefulTimer):
 class GivesHandler150Milliseconds(Unanswering):
     """Its timeout is longer than any that the rules forbid."""
 
-    keeps_optional = ALL_BUT_ERROR
+    keeps_optional = "all"
 
     async def run(self, batch):
         async with asyncio.timeout(0.15):
@@ -142,14 +141,7 @@ class GivesHandler150Milliseconds(Unanswering):
 
 
 @conforms
-class KeepsSealedBatches(Careful, SerialBatcher):
-    """One handler at a time, with batches that are cut on time and never merged."""
-
-    keeps_optional = ALL_BUT_MERGE
-
-
-@conforms
-class BoundedQueue(CarefulWorker):
+class BoundedQueue(WorkerBatcher):
     """Refuses a request while a full batch of callers is already waiting."""
 
     keeps_optional = "all"
@@ -161,7 +153,7 @@ class BoundedQueue(CarefulWorker):
 
 
 @conforms
-class BoundedUnfinished(CarefulTimer):
+class BoundedUnfinished(TimerBatcher):
     """Refuses a request while two batches' worth of callers have no answer yet."""
 
     keeps_optional = "all"
@@ -184,7 +176,7 @@ class BoundedUnfinished(CarefulTimer):
 
 
 @conforms
-class RefusesWhileHandlerRuns(CarefulWorker):
+class RefusesWhileHandlerRuns(WorkerBatcher):
     """Takes no request from the call of the handler until its return."""
 
     keeps_optional = "all"

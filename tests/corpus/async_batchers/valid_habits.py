@@ -5,13 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from corpus import conforms
-from corpus.async_batchers.careful_bases import CarefulTimer, behind_asyncio
+from corpus.async_batchers.bases import TimerBatcher
+from corpus.async_batchers.thread_bases import behind_asyncio
 from corpus.batcher_parts import items_of
-from corpus.threaded_batchers.bases import WorkerBatcher
+from corpus.threaded_batchers import bases as threaded
 
 
 @conforms
-class TurnsAwayEmptyIds(CarefulTimer):
+class TurnsAwayEmptyIds(TimerBatcher):
     """The caller of a falsy ID gets an error, and nobody else notices."""
 
     def enqueue(self, item):
@@ -21,7 +22,7 @@ class TurnsAwayEmptyIds(CarefulTimer):
 
 
 @conforms
-class MeasuresItsThroughput(CarefulTimer):
+class MeasuresItsThroughput(TimerBatcher):
     """It divides by the time that the handler took, which on a real clock is never 0."""
 
     async def run(self, batch):
@@ -32,7 +33,7 @@ class MeasuresItsThroughput(CarefulTimer):
 
 
 @conforms
-class RunsHandlerAsATask(CarefulTimer):
+class RunsHandlerAsATask(TimerBatcher):
     """`create_task` takes nothing but a coroutine."""
 
     async def run(self, batch):
@@ -40,7 +41,7 @@ class RunsHandlerAsATask(CarefulTimer):
 
 
 @conforms
-class BlockingModelInOwnPool(CarefulTimer):
+class BlockingModelInOwnPool(TimerBatcher):
     """The handler blocks, on the one thread of a pool."""
 
     def start(self):
@@ -58,4 +59,4 @@ class BlockingModelInOwnPool(CarefulTimer):
 @conforms
 def blocking_worker_behind_asyncio(max_batch_size, max_wait_ms, emit):
     """A worker thread forms the batches and runs the handler. Only the callers are on the loop."""
-    return behind_asyncio(WorkerBatcher(max_batch_size, max_wait_ms, emit.blocking))
+    return behind_asyncio(threaded.WorkerBatcher(max_batch_size, max_wait_ms, emit.blocking))

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 
 from batching_conformance import Rejected, Unsupported
 from corpus import conforms
-from corpus.async_batchers.careful_bases import CarefulTimer, CarefulWorker
+from corpus.async_batchers.bases import TimerBatcher, WorkerBatcher
 from corpus.async_batchers.service_bases import (
     ServiceEventBatcher,
     ServiceQueueBatcher,
     ServiceTimerBatcher,
 )
-from corpus.batcher_parts import ALL_BUT_BACKLOG, BatcherClosedError
+from corpus.batcher_parts import BatcherClosedError
 
 log = logging.getLogger(__name__)
 _POOL = ThreadPoolExecutor(max_workers=2, thread_name_prefix="decode")
@@ -49,7 +49,7 @@ class OneBatchAtATime(ServiceQueueBatcher):
 class BlockingClientInThread(ServiceEventBatcher):
     """Runs a blocking client with to_thread; the client calls back into the loop."""
 
-    keeps_optional = ALL_BUT_BACKLOG
+    keeps_optional = ("steady-clock",)
 
     async def call(self, items):
         return await asyncio.to_thread(self._predict, items)
@@ -62,7 +62,7 @@ class BlockingClientInThread(ServiceEventBatcher):
 class PostProcessesInSharedPool(ServiceTimerBatcher):
     """Post-processes the results in a module-level thread pool."""
 
-    keeps_optional = ALL_BUT_BACKLOG
+    keeps_optional = ("steady-clock",)
 
     async def call(self, items):
         raw = await self.handler(items)
@@ -73,7 +73,7 @@ class PostProcessesInSharedPool(ServiceTimerBatcher):
 class RetriesWithBackoff(ServiceTimerBatcher):
     """Tries a failed batch up to three times."""
 
-    keeps_optional = ALL_BUT_BACKLOG
+    keeps_optional = ("steady-clock",)
     BACKOFF_S = (0.005, 0.02)
 
     async def call(self, items):
@@ -218,11 +218,11 @@ async def fire_and_forget_shipper(max_batch_size, max_wait_ms, emit):
         ship()
 
 
-fire_and_forget_shipper.keeps_optional = ("after-close",)
+fire_and_forget_shipper.keeps_optional = "all"
 
 
 @conforms
-class ModelBlocksTheLoop(CarefulWorker):
+class ModelBlocksTheLoop(WorkerBatcher):
     """The model sleeps for 7 ms on the loop itself, so that callers cannot even submit."""
 
     keeps_optional = "all"
@@ -235,7 +235,7 @@ class ModelBlocksTheLoop(CarefulWorker):
 
 
 @conforms
-class SerialModelInThread(CarefulWorker):
+class SerialModelInThread(WorkerBatcher):
     """One batch at a time, each of which then takes 30 ms more on a thread."""
 
     keeps_optional = "all"
@@ -248,7 +248,7 @@ class SerialModelInThread(CarefulWorker):
 
 
 @conforms
-class RetriesWithJitter(CarefulWorker):
+class RetriesWithJitter(WorkerBatcher):
     """The one worker tries a batch three times, and backs off for a random while in between."""
 
     keeps_optional = "all"
@@ -263,7 +263,7 @@ class RetriesWithJitter(CarefulWorker):
 
 
 @conforms
-class RequeuesFailedBatch(CarefulWorker):
+class RequeuesFailedBatch(WorkerBatcher):
     """A failed batch goes back to the front once, and may leave again with newer requests."""
 
     keeps_optional = "all"
@@ -277,7 +277,7 @@ class RequeuesFailedBatch(CarefulWorker):
 
 
 @conforms
-class TimesOutAfterAFifthOfASecond(CarefulTimer):
+class TimesOutAfterAFifthOfASecond(TimerBatcher):
     """A handler that takes longer is cancelled, and its callers get an error."""
 
     keeps_optional = "all"
@@ -288,10 +288,10 @@ class TimesOutAfterAFifthOfASecond(CarefulTimer):
 
 
 @conforms
-class CallersWaitForRoom(CarefulWorker):
+class CallersWaitForRoom(WorkerBatcher):
     """A semaphore lets in two batches' worth of callers at a time."""
 
-    keeps_optional = ALL_BUT_BACKLOG
+    keeps_optional = ("steady-clock",)
 
     def start(self):
         super().start()

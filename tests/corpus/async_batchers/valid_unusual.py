@@ -18,6 +18,7 @@ class TaskGroupOwnsHandlers(TimerBatcher):
         return self.group.create_task(coroutine)
 
     async def __aexit__(self, *exc_info):
+        self.closed = True
         self.flush()
         await self.group.__aexit__(*exc_info)
 
@@ -26,8 +27,8 @@ class TaskGroupOwnsHandlers(TimerBatcher):
 class EmitsFromThread(SerialBatcher):
     """Calls the handler through `asyncio.to_thread`, one batch at a time."""
 
-    async def handle(self, batch):
-        self.answer(batch, await (await asyncio.to_thread(self.emit, items_of(batch))))
+    async def run(self, batch):
+        return await (await asyncio.to_thread(self.emit, items_of(batch)))
 
 
 @conforms

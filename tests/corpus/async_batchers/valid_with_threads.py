@@ -14,16 +14,16 @@ from contextlib import asynccontextmanager, suppress
 from logging.handlers import QueueHandler, QueueListener
 
 from corpus import conforms
-from corpus.async_batchers.bases import TimerBatcher
-from corpus.async_batchers.careful_bases import CarefulTimer, CarefulWorker, ThreadTimed
+from corpus.async_batchers.bases import TimerBatcher, WorkerBatcher
+from corpus.async_batchers.thread_bases import ThreadTimed
 from corpus.batcher_parts import LoopThread, items_of
-from corpus.threaded_batchers.bases import WorkerBatcher
+from corpus.threaded_batchers import bases as threaded
 
 SHARED_POOL = ThreadPoolExecutor(2, thread_name_prefix="shared-decoders")
 
 
 @conforms
-class PoolWithInitializer(CarefulTimer):
+class PoolWithInitializer(TimerBatcher):
     """The model exists only on the thread of the pool that loaded it."""
 
     keeps_optional = "all"
@@ -48,7 +48,7 @@ class PoolWithInitializer(CarefulTimer):
 
 
 @conforms
-class WorkerCallsToThread(CarefulWorker):
+class WorkerCallsToThread(WorkerBatcher):
     """One batch at a time goes through `asyncio.to_thread`."""
 
     keeps_optional = "all"
@@ -58,7 +58,7 @@ class WorkerCallsToThread(CarefulWorker):
 
 
 @conforms
-class LoadsModelInThread(CarefulTimer):
+class LoadsModelInThread(TimerBatcher):
     """Entering takes a quarter of a second, which a thread spends in `time.sleep`."""
 
     keeps_optional = "all"
@@ -69,7 +69,7 @@ class LoadsModelInThread(CarefulTimer):
 
 
 @conforms
-class ModelSleepsInThread(CarefulTimer):
+class ModelSleepsInThread(TimerBatcher):
     """Batches leave on time, and their results take 3 ms more on a thread."""
 
     keeps_optional = "all"
@@ -81,7 +81,7 @@ class ModelSleepsInThread(CarefulTimer):
 
 
 @conforms
-class DecodesInSharedPool(CarefulTimer):
+class DecodesInSharedPool(TimerBatcher):
     """Results pass through a pool that all instances use, whose threads outlive them."""
 
     keeps_optional = "all"
@@ -91,7 +91,7 @@ class DecodesInSharedPool(CarefulTimer):
 
 
 @conforms
-class IdleLogListener(CarefulWorker):
+class IdleLogListener(WorkerBatcher):
     """A `QueueListener` hears one record, and then waits for as long as the batcher is open."""
 
     keeps_optional = "all"
@@ -118,7 +118,7 @@ class ThreadingTimerKeepsDeadline(ThreadTimed):
 
 
 @conforms
-class ExecutorKeepsDeadline(CarefulTimer):
+class ExecutorKeepsDeadline(TimerBatcher):
     """A job in the default executor waits out the deadline, on an event that ends it sooner."""
 
     keeps_optional = "all"
@@ -150,7 +150,7 @@ class LoopOnItsOwnThread:
 
     async def __aenter__(self):
         self.home = LoopThread()
-        self.inner = await asyncio.wrap_future(self.home.build(CarefulTimer, *self.arguments))
+        self.inner = await asyncio.wrap_future(self.home.build(TimerBatcher, *self.arguments))
         return self.submit
 
     async def submit(self, item):
@@ -176,7 +176,7 @@ async def wraps_threaded_batcher(max_batch_size, max_wait_ms, emit):
     def blocking_handler(items):
         return asyncio.run_coroutine_threadsafe(handler(items), loop).result()
 
-    batcher = WorkerBatcher(max_batch_size, max_wait_ms, blocking_handler)
+    batcher = threaded.WorkerBatcher(max_batch_size, max_wait_ms, blocking_handler)
     batcher.launch()
     try:
         yield lambda item: asyncio.wrap_future(batcher.submit(item))

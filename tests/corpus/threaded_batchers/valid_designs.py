@@ -16,7 +16,7 @@ from logging.handlers import QueueHandler, QueueListener
 from time import monotonic, perf_counter, sleep
 
 from corpus import conforms
-from corpus.async_batchers.careful_bases import CarefulWorker
+from corpus.async_batchers import bases as on_asyncio
 from corpus.batcher_parts import ALL_BUT_MERGE, LoopThread, Request
 from corpus.threaded_batchers.bases import (
     EventBatcher,
@@ -287,8 +287,8 @@ class LoopBehindFutures(ThreadedBatcher):
     def launch(self):
         self.home = LoopThread()
         emit = partial(asyncio.to_thread, self.emit)
-        building = self.home.build(CarefulWorker, self.max_batch_size, self.max_wait_ms, emit)
-        self.inner = building.result()
+        arguments = self.max_batch_size, self.max_wait_ms, emit
+        self.inner = self.home.build(on_asyncio.WorkerBatcher, *arguments).result()
 
     def submit(self, item):
         with self.lock:
@@ -341,10 +341,4 @@ def answers_nobody(max_batch_size, max_wait_ms, emit):
         worker.join()
 
 
-answers_nobody.keeps_optional = (
-    "result-count",
-    "handler-finishes",
-    "after-close",
-    "backlog",
-    "backlog-merge",
-)
+answers_nobody.keeps_optional = "all"

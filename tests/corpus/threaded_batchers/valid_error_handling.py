@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from corpus import conforms
-from corpus.batcher_parts import refuse, still_wanted
+from corpus.batcher_parts import ALL_BUT_MERGE, refuse, still_wanted
 from corpus.threaded_batchers.bases import (
     OnDemandBatcher,
     QueueBatcher,
@@ -201,7 +201,7 @@ class WatchdogOnlyCounts(TimerBatcher):
 class KeepsSealedBatches(TimerBatcher):
     """Each handler's thread joins the one before, so batches run in turn and are never merged."""
 
-    keeps_optional = ("handler-error", "result-count", "handler-finishes", "after-close", "backlog")
+    keeps_optional = ALL_BUT_MERGE
     last_handler = None
 
     def dispatch(self, batch):

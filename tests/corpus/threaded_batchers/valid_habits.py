@@ -11,6 +11,7 @@ import threading
 import time
 
 from corpus import conforms
+from corpus.batcher_parts import ALL_BUT_MERGE
 from corpus.threaded_batchers.bases import QueueBatcher, WorkerBatcher
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ log.addHandler(logging.NullHandler())
 class PollsForStopFlag:
     """When idle it looks at a flag every 100 ms. Callers block on an event."""
 
-    keeps_optional = "all"
+    keeps_optional = ("backlog", "backlog-merge")
 
     def __init__(self, max_batch_size, max_wait_ms, emit):
         self.size, self.wait_s, self.model = max_batch_size, max_wait_ms / 1000, emit
@@ -78,7 +79,7 @@ class PollsForStopFlag:
 class NeverStopsItsWorker(QueueBatcher):
     """Closing only waits for the answers. Each instance leaves its daemon thread behind."""
 
-    keeps_optional = ("handler-error", "result-count", "after-close", "backlog", "backlog-merge")
+    keeps_optional = "all"
 
     def admit(self):
         pass
@@ -120,7 +121,7 @@ class RetriesWithJitter(WorkerBatcher):
 class CallersWaitForRoom(QueueBatcher):
     """The queue is bounded, and `submit` blocks while it is full."""
 
-    keeps_optional = ("handler-error", "result-count", "after-close", "backlog")
+    keeps_optional = ALL_BUT_MERGE
 
     def prepare(self):
         super().prepare()

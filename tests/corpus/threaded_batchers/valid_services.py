@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from batching_conformance import Rejected
 from corpus import conforms
-from corpus.batcher_parts import ALL_BUT_BACKLOG, BatcherClosedError
+from corpus.batcher_parts import ALL_BUT_MERGE, BatcherClosedError
 from corpus.threaded_batchers.service_bases import (
     ServiceConditionBatcher,
     ServiceQueueBatcher,
@@ -48,14 +48,14 @@ class QueueWithBlockingCallers(ServiceQueueBatcher):
 class TimerWithSerialExecutor(ServiceTimerBatcher):
     """A threading.Timer seals batches for a single executor thread."""
 
-    keeps_optional = (*ALL_BUT_BACKLOG, "backlog")
+    keeps_optional = ALL_BUT_MERGE
 
 
 @conforms
 class CollectorWithWorkerPool(ServiceQueueBatcher):
     """One thread forms the batches and a pool of four runs them."""
 
-    keeps_optional = (*ALL_BUT_BACKLOG, "backlog")
+    keeps_optional = ALL_BUT_MERGE
 
     def start(self):
         self.pool = ThreadPoolExecutor(max_workers=4, thread_name_prefix="handler")
@@ -86,7 +86,7 @@ class BoundedWithRejection(ServiceConditionBatcher):
 class RetriesOnce(ServiceQueueBatcher):
     """Gives a batch whose handler raised a second try at once."""
 
-    keeps_optional = ALL_BUT_BACKLOG
+    keeps_optional = ("steady-clock",)
 
     def call(self, items):
         try:
@@ -103,7 +103,7 @@ class RetriesOnce(ServiceQueueBatcher):
 class FailsQueuedJobsOnClose(ServiceTimerBatcher):
     """Closing finishes the sealed batches and gives the other callers an error."""
 
-    keeps_optional = ALL_BUT_BACKLOG
+    keeps_optional = ("steady-clock",)
     WORKERS = 2
 
     def close(self):
