@@ -1,6 +1,6 @@
 """Sound asyncio batchers whose wait does not run from the oldest request.
 
-None is declared here, since what `declare` returns cannot be subclassed.
+What is declared is left to a subclass.
 """
 
 from batching_conformance import Unsupported

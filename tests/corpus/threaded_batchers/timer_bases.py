@@ -1,6 +1,6 @@
 """Sound threaded batchers whose wait does not run from the oldest request.
 
-None is declared here, since what `declare` returns cannot be subclassed.
+What is declared is left to a subclass.
 """
 
 import time
