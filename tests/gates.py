@@ -21,6 +21,12 @@ VALID = {
     "engine": "batching_reference:ContinuousBatcher",
 }
 
+# A trace with weights or keys can be played only on an adapter that declares them.
+VALID_WITH_BUDGET_AND_KEYS = {
+    "async": "corpus.async_batchers.reference:budget_and_keys",
+    "threaded": "corpus.threaded_batchers.valid_packing:AccumulatesByPartition",
+}
+
 
 @cache
 def _launcher(settings):

@@ -71,7 +71,7 @@ class SemaphoreAroundHandler(TimerBatcher):
             return await super().run(batch)
 
 
-@breaks("backlog-merge")
+@breaks("backlog-merge", "batches-form")
 class OverdueRequestsLeaveAlone(QueueBatcher):
     """The worker reads no further once the oldest request is overdue."""
 

@@ -71,7 +71,7 @@ class QueuesBatchesForAPool(QueueBatcher):
         self.pool.submit(super().handle, batch)
 
 
-@breaks("backlog-merge")
+@breaks("backlog-merge", "batches-form")
 class OverdueRequestsLeaveAlone(QueueBatcher):
     """The worker reads no further once the oldest request is overdue."""
 

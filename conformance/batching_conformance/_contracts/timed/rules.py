@@ -157,7 +157,7 @@ RULES = [
         parts=[EARLY],
         overlaps=_TIMING,
         examples=[example(4, [0, 3, 6], [("abc", 10)]), example(4, [7], [("a", 17)])],
-        generate=random_scenarios("", "odd-wait", pace="trickle"),
+        generate=all_of(sweeps.odd_waits, random_scenarios("", "odd-wait", pace="trickle")),
     ),
     Rule(
         "never-late",
@@ -171,7 +171,9 @@ RULES = [
             example(4, [7], [("a", 17)]),
         ],
         generate=all_of(
-            random_scenarios("", "odd-wait", "odd-wait", pace="trickle"), sweeps.odd_phases
+            sweeps.odd_waits,
+            random_scenarios("", "odd-wait", "odd-wait", pace="trickle"),
+            sweeps.odd_phases,
         ),
     ),
     Rule(

@@ -11,7 +11,7 @@ from batching_conformance._contracts.timed.case import (
     with_design,
     with_tolerance,
 )
-from batching_conformance._contracts.timed.cases.generate import LAGS, design_of
+from batching_conformance._contracts.timed.cases.generate import LAGS, ODD_WAITS, compose, design_of
 from batching_conformance._core.sampling import Sampler
 
 _SMALL_GAPS = (0, 3, 7, 10, 12)
@@ -121,6 +121,12 @@ def large(sampler: Sampler) -> Iterator[Scenario]:
     backlog = sampler.by_effort(130, 1100, 11_000)
     yield Scenario(8, 10, arriving([0] * backlog), handler_ms=(5,))
     yield Scenario(2, 10, arriving(7 * n + n % 3 * 3 for n in range(backlog // 2)))
+
+
+def odd_waits(sampler: Sampler) -> Iterator[Scenario]:
+    """A batcher may round a wait, drop its whole seconds, or take 0 for "not set"."""
+    for wait in dict.fromkeys(ODD_WAITS):
+        yield compose(3, wait, [(0, "a", None), (3, "b", None)])
 
 
 def odd_phases(sampler: Sampler) -> Iterator[Scenario]:
