@@ -19,7 +19,7 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS))
 
 from batching_conformance._registry import KINDS  # noqa: E402
-from corpus.index import members  # noqa: E402
+from corpus.index import FOLDERS, members  # noqa: E402
 from rule_tables import contract_of  # noqa: E402
 
 
@@ -97,13 +97,13 @@ def summarise(contract, examined):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--contract", choices=KINDS, action="append")
+    parser.add_argument("--contract", choices=FOLDERS, action="append")
     parser.add_argument("--match", nargs="+", default=[""], help="only names with such a text")
     parser.add_argument("--follow-up", action="store_true", help="also accept the first finding")
     parser.add_argument("--slow", type=float, default=30, help="name runs that take longer")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    for contract in options.contract or KINDS:
+    for contract in options.contract or FOLDERS:
         chosen = [m for m in members(contract) if any(text in m.name for text in options.match)]
         with ThreadPoolExecutor(options.jobs) as pool:
             summarise(contract, list(pool.map(lambda member: examine(member, options), chosen)))

@@ -5,7 +5,7 @@ import pkgutil
 from types import SimpleNamespace
 from typing import NamedTuple
 
-_FOLDERS = {
+FOLDERS = {
     "scheduler": "schedulers",
     "simulator": "simulators",
     "async": "async_batchers",
@@ -31,7 +31,7 @@ class Member(NamedTuple):
 
 def _marked(contract):
     """The module, the name and the object of each member of a contract."""
-    package = importlib.import_module(f"corpus.{_FOLDERS[contract]}")
+    package = importlib.import_module(f"corpus.{FOLDERS[contract]}")
     for file in pkgutil.iter_modules(package.__path__):
         if file.name.startswith(("faulty_", "valid_")):
             module = importlib.import_module(f"{package.__name__}.{file.name}")
@@ -43,7 +43,7 @@ def _marked(contract):
 
 def members(contract=None, *, faulty=None):
     found = []
-    for kind in [contract] if contract else _FOLDERS:
+    for kind in [contract] if contract else FOLDERS:
         for module, name, value in _marked(kind):
             marks = vars(value)
             if faulty in (None, bool(marks["breaks"])):

@@ -73,7 +73,7 @@ class TimedFlushKeepsTheTotal(RunningTotals, TimerPerKey):
         self.totals[key] = total
 
 
-@breaks("never-late", "deadline-reset")
+@breaks("never-late", "deadline-reset", "weight-limit")
 @declare(weights="sum")
 class LeftoverWaitsAgain(PatientPump):
     """N=3, B=4; 0, 1 of weights 3, 3: [b]@20."""
@@ -85,7 +85,7 @@ class LeftoverWaitsAgain(PatientPump):
         return batch
 
 
-@breaks("fifo")
+@breaks("fifo", "weight-limit")
 @declare(weights="sum")
 class FillsGapsWithLaterRequests(PatientPump):
     """N=4, B=4; weights 3, 3, 1: [ac], [b]."""
@@ -162,7 +162,7 @@ class CatchesUpPastTheBudget(LaneWorker):
         return super().cut(lane)
 
 
-@breaks("handler-error")
+@breaks("handler-error", "weight-limit")
 @declare(weights="sum")
 class FailureLosesTheHeldOverRequest(LaneWorker):
     """The request that did not fit is in a local variable, which the error path starts afresh."""

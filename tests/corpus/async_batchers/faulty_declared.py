@@ -143,7 +143,7 @@ class DrainsOneByOne(Drainer):
         return 1
 
 
-@breaks("no-stall", "never-late", "exactly-once")
+@breaks("no-stall", "never-late", "exactly-once", "deadline-reset")
 @declare(timer="none")
 class DrainMissesArrivalsDuringHandler(Drainer):
     """What comes while the handler runs stays until a later arrival starts another drain."""
@@ -161,7 +161,7 @@ class DrainMissesArrivalsDuringHandler(Drainer):
         await self.drain()
 
 
-@breaks("never-late")
+@breaks("never-late", "full-batch")
 @declare(timer="none")
 class NapsBeforeDraining(Drainer):
     """It says that it has no timer, but sleeps a millisecond to let a batch gather."""

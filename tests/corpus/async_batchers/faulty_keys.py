@@ -26,7 +26,7 @@ class HashesKeysIntoShards(TimerPerKey):
         return zlib.crc32(request.item.key.encode()) % 64
 
 
-@breaks("exactly-once", "no-hidden-limits", "no-stall")
+@breaks("exactly-once", "no-hidden-limits", "no-stall", "one-key")
 @declare(keys=True)
 class EvictsAKeyWithItsRequests(TimerPerKey):
     """The table holds 128 keys. One more evicts the oldest, whose callers hang."""
@@ -39,7 +39,7 @@ class EvictsAKeyWithItsRequests(TimerPerKey):
         super().append(key, request)
 
 
-@breaks("no-stall", "never-late")
+@breaks("no-stall", "never-late", "one-key")
 @declare(keys=True)
 class OnlyTheFirstKeyGetsATimer(TimerPerKey):
     """N=2; 0, 1 with two keys: a timer is running, so b gets none, and that one sends only a."""
@@ -49,7 +49,7 @@ class OnlyTheFirstKeyGetsATimer(TimerPerKey):
             super().arm(key)
 
 
-@breaks("never-late", "deadline-reset")
+@breaks("never-late", "deadline-reset", "one-key")
 @declare(keys=True)
 class FullBatchRestartsEveryKeysWait(TimerPerKey):
     """N=2; 0, 4, 5 with keys x, y, y: [a]@15."""
@@ -63,7 +63,7 @@ class FullBatchRestartsEveryKeysWait(TimerPerKey):
                 self.arm(other)
 
 
-@breaks("no-stall", "never-late", "deadline-reset")
+@breaks("no-stall", "never-late", "deadline-reset", "one-key")
 @declare(keys=True)
 class ReturningKeyFindsItsSenderGone(TimerPerKey):
     """A sweep retires the timer of a key that paused for 20 waits while others were served.
@@ -87,7 +87,7 @@ class ReturningKeyFindsItsSenderGone(TimerPerKey):
             super().arm(key)
 
 
-@breaks("never-late", "deadline-reset")
+@breaks("never-late", "deadline-reset", "one-key")
 @declare(weights="sum", keys=True)
 class TrustsTheFirstLaneToBeOldest(LanePump):
     """B=4; 0, 1, 5 with keys x, y, x and weights 3, 1, 3: x stays first with c, so [b]@15."""
@@ -96,7 +96,7 @@ class TrustsTheFirstLaneToBeOldest(LanePump):
         return self.due_at(next(iter(self.lanes.values())))
 
 
-@breaks("weight-limit")
+@breaks("weight-limit", "one-key")
 @declare(weights="sum", keys=True)
 class OneKeysBatchResetsEveryTotal(RunningTotals, TimerPerKey):
     """B=4; 0, 5, 11 with keys x, y, y, each of weight 3: [a]@10 clears y's total, so [bc]."""
@@ -117,7 +117,7 @@ class ClosingMergesTheKeys(TimerPerKey):
             self.dispatch(rest[start : start + self.max_batch_size])
 
 
-@breaks("handler-error")
+@breaks("handler-error", "one-key")
 @declare(keys=True)
 class FailureOfOneKeyFailsTheOthers(LaneWorker):
     """When a batch of x fails, the pending callers of y get its error too."""
@@ -128,7 +128,7 @@ class FailureOfOneKeyFailsTheOthers(LaneWorker):
             self.fail(self.lanes.pop(key), error)
 
 
-@breaks("cancellation")
+@breaks("cancellation", "one-key")
 @declare(keys=True)
 class EmptiedLaneCancelsEveryTimer(Withdrawing):
     """N=2; 0, 1 with two keys, and a gives up: b has lost its timer."""

@@ -5,7 +5,7 @@ import threading
 import time
 from datetime import timedelta
 
-from corpus import breaks
+from corpus import breaks, misjudged
 from corpus.async_batchers.bases import QueueBatcher, TimerBatcher
 from corpus.async_batchers.service_bases import ServiceQueueBatcher, ServiceTimerBatcher
 from corpus.async_batchers.thread_bases import Pooled, ThreadTimed
@@ -43,6 +43,7 @@ class DropsWholeSecondsOfWait(TimerBatcher):
         return timedelta(milliseconds=self.max_wait_ms).microseconds / 1e6
 
 
+@misjudged("no wait is that long, since a batcher may fail a caller after 30 s")
 @breaks("never-early")
 class CapsWaitAtAMinute(TimerBatcher):
     def delay(self):

@@ -30,7 +30,7 @@ class DropsAnExactFit(LaneSender):
             super().add(request)
 
 
-@breaks("no-stall", "never-late", "deadline-reset")
+@breaks("no-stall", "never-late", "deadline-reset", "weight-limit")
 @declare(weights="sum")
 class OverflowOpensABatchWithNoTimer(TimerPerKey):
     """N=3, B=4; weights 3, 3: the old timer is still in the table, so b gets none."""
@@ -62,7 +62,7 @@ class FirstRequestIsFreeIfOversized(PatientSender):
         return super().fits(batch if super().fits(batch[:1]) else batch[1:])
 
 
-@breaks("shutdown")
+@breaks("shutdown", "weight-limit")
 @declare(weights="sum")
 class ClosingSendsOnlyWhatFits(PatientSender):
     """N=3, B=4; weights 3, 3 are pending at closing. A short batch is taken for the last."""

@@ -18,7 +18,7 @@ class TopsUpFromAnotherKey(LaneSender):
         return batch
 
 
-@breaks("never-late")
+@breaks("never-late", "one-key")
 @declare(keys=True)
 class SleepsUntilTheLatestKeyIsDue(LaneSender):
     """N=2; 0, 4 with two keys: [a]@14."""
@@ -27,7 +27,7 @@ class SleepsUntilTheLatestKeyIsDue(LaneSender):
         return max(self.due_at(lane) for lane in self.lanes.values())
 
 
-@breaks("shutdown")
+@breaks("shutdown", "one-key")
 @declare(keys=True)
 class ClosingFlushesOneKey(TimerPerKey):
     """Every timer is cancelled, and only the first key's batch leaves."""
@@ -40,7 +40,7 @@ class ClosingFlushesOneKey(TimerPerKey):
         self.lanes.clear()
 
 
-@breaks("handler-error")
+@breaks("handler-error", "one-key")
 @declare(keys=True)
 class FailedKeyStaysPaused(LaneSender):
     """A key is paused after a failure if others are waiting, and nothing resumes it."""
