@@ -317,7 +317,7 @@ RULES = [
         parts=[
             BUDGET,
             wrong("a batch that is too heavy", "too heavy"),
-            wrong("an exact fit that is split", "split"),
+            wrong("an exact fit that is split", "split", builds_on=[EARLY]),
         ],
         examples=[
             example(3, [0, 1], [("a", 1), ("b", 11)], weights=(3, 2), budget=4),

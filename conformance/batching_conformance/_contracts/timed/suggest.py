@@ -108,8 +108,8 @@ def _is_plain(case: Scenario) -> bool:
 def _candidates(current: Declaration) -> Iterator[Declaration]:
     seen = {current}
     for tolerances in (_SMALL_TOLERANCES_MS, _LARGE_TOLERANCES_MS):
-        for timer, waits, ms in product(_TIMERS, (False, True), tolerances):
-            ms = max(ms, current.tolerance_ms)
+        for timer, waits, least in product(_TIMERS, (False, True), tolerances):
+            ms = max(least, current.tolerance_ms)
             candidate = current._replace(timer=timer, full_batch_waits=waits, tolerance_ms=ms)
             if candidate not in seen:
                 seen.add(candidate)

@@ -73,8 +73,8 @@ def several_keys(sampler: Sampler) -> Iterator[Scenario]:
             both = with_each(keyed(3, range(4), (1, 2)), "weight", weights)
             yield _with_sequel(both._replace(budget=_BUDGET))
         # One key's batch is cut by weight while an older request of another key waits.
-        for keys, weights in product(((1, 2, 1), (1, 2, 2)), ((3, 1, 3), (1, 3, 3), (3, 3, 3))):
-            yield with_each(keyed(3, [0, 1, 5], keys)._replace(budget=_BUDGET), "weight", weights)
+        for keys, three in product(((1, 2, 1), (1, 2, 2)), ((3, 1, 3), (1, 3, 3), (3, 3, 3))):
+            yield with_each(keyed(3, [0, 1, 5], keys)._replace(budget=_BUDGET), "weight", three)
 
 
 def _with_sequel(scenario: Scenario) -> Scenario:
