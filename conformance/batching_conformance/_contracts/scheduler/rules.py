@@ -248,7 +248,7 @@ RULES = [
             example(3, 10, add(0, "a"), flush_all(1), ["a"],
                     add(9, "b"), flush_due(10), flush_due(18), flush_due(19), ["b"]),
         ],
-        generate=random_traces(generate.EVEN, count=200),
+        generate=all_of(stretched(sweeps.each_way_out), random_traces(generate.EVEN, count=200)),
     ),
     Rule(
         "returns-list",
@@ -294,6 +294,7 @@ RULES = [
         examples=[
             example(3, 0, add(5, "a"), flush_due(5), ["a"]),
             example(3, 0, add(5, "a"), flush_due(6), ["a"]),
+            example(3, 0, add(0, "a"), flush_due(0), ["a"], add(0, "b"), flush_due(0), ["b"]),
             example(3, 0, add(0, "a"), add(1, "b"), add(1, "c"), ["a", "b", "c"]),
         ],
         generate=random_traces(generate.EVEN, "zero-wait"),

@@ -56,6 +56,7 @@ def from_json(saved: Any) -> Trace:
         (whole(one["max_batch_size"], 1), finite(one["max_wait_ms"], 0))
         for one in saved["schedulers"]
     )
+    require(bool(limits), "a trace needs a scheduler")
     trace = Trace(
         limits,
         tuple(_part_from_json(part, len(limits)) for part in saved["calls"]),

@@ -82,6 +82,21 @@ def each_deadline(sampler: Sampler) -> Iterator[Trace]:
         early = flush_due(max(start + wait - beyond, start))
         due = flush_due(start + wait), flush_due(start + wait + beyond)
         yield Trace(((size, wait),), (*arrivals, early, *due), start)
+    yield Trace(((3, 10),), (add(0, "a"), *map(flush_due, range(11))))
+
+
+def each_way_out(sampler: Sampler) -> Iterator[Trace]:
+    """A batch leaves by each way, on time or overdue. Two more follow, by time and by size."""
+    for at, next_poll in product((10, 25), (9, 10)):
+        first_batches = (
+            (add(0, "a"), add(0, "b"), add(at, "c")),
+            (add(0, "a"), flush_due(at)),
+            (add(0, "a"), flush_all(at)),
+        )
+        by_time = add(at + 1, "d"), flush_due(at + 1 + next_poll), flush_due(at + 12)
+        by_size = tuple(add(at + 12, name) for name in "efg")
+        for first in first_batches:
+            yield Trace(((3, 10),), (*first, *by_time, *by_size))
 
 
 def each_odd_id(sampler: Sampler) -> Iterator[Trace]:

@@ -130,6 +130,25 @@ def handovers(sampler: Sampler) -> Iterator[Workload]:
             yield Workload((*batch, *(Group(0.5, 2),) * waiting), size, 1.0)
 
 
+def each_order(sampler: Sampler) -> Iterator[Workload]:
+    """Requests that tie in pairs, listed oldest first, newest first, or with one out of place."""
+    for count, first in product((3, 5, 8), (0.0, 9.0)):
+        groups = tuple(Group(first + n // 2, 1 + n % 3) for n in range(count))
+        for listed in (groups, groups[::-1], groups[1:] + groups[:1], groups[-1:] + groups[:-1]):
+            yield Workload(listed, 1, 1.0)
+
+
+def quiet_stretches(sampler: Sampler) -> Iterator[Workload]:
+    """An arrival on or beside a boundary, after many steps that a simulator may leap over."""
+    for steps, offset in product((20, 70, 300), (0.0, 0.25, -0.25)):
+        yield Workload((Group(0.0, steps + 9), Group(steps + offset, 1)), 2, 1.0)
+
+
+def each_step(sampler: Sampler) -> Iterator[Workload]:
+    """A run that ends before 1, and steps that are ints, by which the tokens do not divide."""
+    return (Workload((Group(0, 3),), 2, step) for step in (0.25, 2, 3))
+
+
 def empty_inputs(sampler: Sampler) -> Iterator[Workload]:
     return (Workload((), size, step) for size, step in product((1, 8), _STEPS))
 

@@ -161,7 +161,10 @@ RULES = [
         "steps count from there.",
         parts=[When("idle time", lambda e: e.ends_idle_time)],
         overlaps=["metrics"],
-        examples=[example([(0, 1), (2.5, 2), (3, 1)], 3, 1, 3, 4, 4.5, 0.8889, 1.5, 0.1667)],
+        examples=[
+            example([(0, 1), (2.5, 2), (3, 1)], 3, 1, 3, 4, 4.5, 0.8889, 1.5, 0.1667),
+            example([(0, 1), (1.25, 1)], 3, 1, 2, 2, 2.25, 0.8889, 1, 0),
+        ],
         generate=random_workloads(pace="sparse"),
     ),
     Rule(
@@ -175,7 +178,7 @@ RULES = [
                   and not m.is_only_in("throughput_tps")),
         ],
         examples=[example([(4, 2), (5, 2)], 1, 1, 2, 4, 8, 0.5, 2.5, 0.5)],
-        generate=random_workloads("ints"),
+        generate=all_of(generate.each_step, random_workloads("ints")),
     ),
     Rule(
         "rounding",
@@ -208,6 +211,7 @@ RULES = [
             example([(0, 1, 5), (0, 3, 5)], 2, 1, 2, 4, 3, 1.3333, 2, 0),
         ],
         generate=all_of(
+            generate.each_order,
             random_workloads(pace="crowded"),
             random_workloads("unsorted", count=120),
             random_workloads("unsorted", "odd-ids", count=120),
@@ -217,7 +221,11 @@ RULES = [
         "zero-tokens",
         sentence="A request for 0 tokens holds a slot for one step and adds no token.",
         parts=[When("a request for 0 tokens", lambda e: e.tokens == 0)],
-        examples=[example([(0, 0), (0, 1)], 1, 1, 2, 1, 2, 0.5, 1.5, 0.5)],
+        examples=[
+            example([(0, 0), (0, 1)], 1, 1, 2, 1, 2, 0.5, 1.5, 0.5),
+            example([(0, 1), (0, 0)], 1, 1, 2, 1, 2, 0.5, 1.5, 0.5),
+            example([(0, 0)], 1, 2, 1, 0, 2, 0, 2, 0),
+        ],
         generate=random_workloads("zero-tokens"),
     ),
     Rule(
@@ -237,6 +245,7 @@ RULES = [
         examples=[example([(2**30, 300)], 300, 0.5, 1, 300, 2**30 + 150, 0, 150, 0)],
         generate=all_of(
             generate.near_misses,
+            generate.quiet_stretches,
             random_workloads("odd-scale", count=180),
             random_workloads("many", count=120),
             random_workloads("many", "unsorted"),
