@@ -11,12 +11,13 @@ from pathlib import Path
 import pytest
 
 import rule_tables
+from javascript.toolchain import node_environment
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TOOLCHAINS = ("node", "cargo")
 # What these show does not depend on the effort, so their gates run at the least.
-QUICK_PAGES = ("ci.md", "other-languages.md", "rules.md")
+QUICK_PAGES = ("ci.md", "javascript.md", "other-languages.md", "rules.md")
 
 
 def blocks(page):
@@ -75,6 +76,9 @@ def test_a_status_must_be_the_one_that_the_page_states_or_implies(tmp_path):
 def test_the_examples_do_what_the_page_shows(page, tmp_path, monkeypatch):
     if page.name in QUICK_PAGES:
         monkeypatch.setenv("PYTEST_ADDOPTS", "--batching-effort=quick")
+    if page.name == "javascript.md":
+        monkeypatch.setenv("NODE_PATH", node_environment()["NODE_PATH"])
+        assert (ROOT / "docs/examples/node/adapter.mjs").read_text() in page.read_text("utf-8")
     ignore = shutil.ignore_patterns("target", "__pycache__")
     shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples", ignore=ignore)
     for language, block in blocks(page):

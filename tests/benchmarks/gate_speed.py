@@ -2,6 +2,7 @@
 
     python tests/benchmarks/gate_speed.py [ROUNDS]
 
+The rows for Node.js need `npm install`.
 The commands take turns, after one round that warms the bytecode. Figures are medians.
 """
 
@@ -69,6 +70,7 @@ RUNS = {
         0,
         "state machine",
     ),
+    "Node.js batcher": ([f"--batching-node={EXAMPLES}/node/adapter.mjs"], 0, "asyncio batcher"),
     "threaded batcher": (
         ["--batching-threaded=corpus.threaded_batchers.valid_designs:ConditionAndWorker"],
         0,
@@ -109,7 +111,8 @@ def import_share():
 
 def main():
     rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 9
-    runs = {name: run for name, run in RUNS.items() if "Node" not in name or shutil.which("node")}
+    has_node = shutil.which("node") and (TESTS.parent / "node_modules").exists()
+    runs = {name: run for name, run in RUNS.items() if "Node" not in name or has_node}
     samples = {name: [] for name in runs}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_machine.py").write_text(STATE_MACHINE)

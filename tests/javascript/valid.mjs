@@ -1,5 +1,6 @@
 // Batchers that keep what they declare. Each export is an adapter.
 
+import { once } from "node:events";
 import { stat } from "node:fs/promises";
 import { performance as importedPerformance } from "node:perf_hooks";
 import * as timers from "node:timers";
@@ -97,7 +98,7 @@ export const sleeping = adapterOf(
         (ms) => promises.setTimeout(ms, null, { signal }),
         (ms) => promises.scheduler.wait(ms, { signal }),
         (ms) => promisify(setTimeout)(ms),
-        (ms) => new Promise((resolve) => AbortSignal.timeout(ms).addEventListener("abort", resolve)),
+        (ms) => once(AbortSignal.timeout(ms), "abort"),
         async (ms) => {
           const ticks = promises.setInterval(ms, null, { signal });
           await ticks.next();

@@ -1,7 +1,7 @@
 """Check the table in docs/published-batchers.md against the gate.
 
-It gates each Python package whose version in the table is installed, and compares the design and
-the verdict with its row.
+It gates each package whose version in the table is installed, and compares the design and the
+verdict with its row.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parents[1] / "published-batchers.md"
 ROW = re.compile(
-    r"^\| \[(?P<release>\S+ \S+)\]\(examples/adapters/(?P<name>\w+)_adapter\.py\)[^|]*"
+    r"^\| \[(?P<release>\S+ \S+)\]\(examples/adapters/(?P<name>\w+)_adapter\.(?:py|mjs)\)[^|]*"
     r"\| (?P<design>[^|]*) \| (?P<verdict>[^|]*) \|",
     re.MULTILINE,
 )
@@ -43,9 +43,14 @@ def read_rows():
 def gate(name, *options, **variables):
     """Gate an adapter in a process of its own, and return its entry in the JSON report."""
     adapter = HERE / f"{name}_adapter.py"
-    kind = "async" if "@asynccontextmanager" in adapter.read_text("utf-8") else "threaded"
+    if not adapter.exists():
+        flag = f"--batching-node={adapter.with_suffix('.mjs')}"
+    elif "@asynccontextmanager" in adapter.read_text("utf-8"):
+        flag = f"--batching-async={adapter}:adapter"
+    else:
+        flag = f"--batching-threaded={adapter}:adapter"
     command = [sys.executable, "-m", "pytest", "-p", "pytest_batching.plugin", "--batching-only"]
-    command += [f"--batching-{kind}={adapter}:adapter", "--batching-report=report.json", *options]
+    command += [flag, "--batching-report=report.json", *options]
     # Some of these packages bring pytest plugins of their own.
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables}
     with tempfile.TemporaryDirectory() as folder:
@@ -81,8 +86,16 @@ def check(row, effort):
     return design == row.design and set(broken_rules) == row.broken_rules
 
 
+def installed_releases():
+    for one in distributions():
+        yield f"{one.name.replace('_', '-')} {one.version}"
+    modules = PAGE.parents[1] / "node_modules"
+    for file in [*modules.glob("*/package.json"), *modules.glob("@*/*/package.json")]:
+        yield "{name} {version}".format_map(json.loads(file.read_bytes()))
+
+
 def main():
-    installed = {f"{one.name.replace('_', '-')} {one.version}" for one in distributions()}
+    installed = set(installed_releases())
     rows = {row.name: row for row in read_rows() if row.release in installed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("adapters", nargs="*", help=f"by default, all of: {', '.join(rows)}")

@@ -68,8 +68,10 @@ export class Clock {
   }
 
   /** Time never goes back, and a ticker that a module shares meets each scenario in one phase. */
-  beginScenario() {
+  async beginScenario() {
+    this.#isModulesTurn = true;
     this.#fake.jump(2000 - (this.now() % 1000));
+    await this.#turn();
     this.#isModulesTurn = false;
     this.uncaught = this.unfinishedWork = this.#realWork = undefined;
     this.noteProgress(0);
@@ -106,28 +108,24 @@ export class Clock {
     for (;;) {
       const isPolling = await this.#finishTurns();
       if (isDone()) return;
-      const before = this.now();
-      const idleMs = before - this.#idleSince;
-      const leapMs = Math.min(Math.ceil(idleMs / 10), end - calmMs - before);
+      const idleMs = this.now() - this.#idleSince;
+      const leapMs = Math.min(Math.ceil(idleMs / 10), end - calmMs - this.now());
       if (++this.#idleTimers > MOST_IDLE_TIMERS && idleMs > calmMs && leapMs > 0) {
         onLeap();
         this.#fake.jump(leapMs);
       } else if (isPolling) {
+        this.#turnsLeft = TURNS_PER_POLL;
         this.#fireTimerWithin(1);
       } else {
-        this.#fake.next();
-      }
-      if (this.now() > before && this.#idleTimers) {
-        this.#turnsLeft = this.#turnsLeft <= 0 ? TURNS_PER_POLL : Math.max(this.#turnsLeft, MOST_TURNS);
+        this.#fireNextTimer();
       }
     }
   }
 
   /** Lets this instant's timers fire, and returns before the immediates that the last one set. */
   async afterDueTimers() {
-    await null; // The caller may be inside a timer.
     for (let timers = 0, hasFired = true; hasFired && timers < MOST_TURNS; timers++) {
-      const turn = new Promise((resolve) => real.setImmediate(resolve));
+      const turn = this.#turn();
       hasFired = this.#fireTimerWithin(0);
       if (hasFired) await turn;
     }
@@ -139,13 +137,22 @@ export class Clock {
       await this.#turn();
       if (this.#realWork && !this.#hasImmediate) await this.#finishRealWork();
       const hasImmediate = this.#hasImmediate;
-      if (hasImmediate || this.#hasZeroTimeout) this.#turnsLeft -= 1;
-      this.#hasImmediate = this.#hasZeroTimeout = false;
-      if (!hasImmediate || this.#turnsLeft <= 0) {
+      this.#hasImmediate = false;
+      if (!hasImmediate || --this.#turnsLeft <= 0) {
         this.#isModulesTurn = false;
         return hasImmediate;
       }
     }
+  }
+
+  /** A timeout of 0 counts as a turn. Any real wait shows that the batcher is not polling. */
+  #fireNextTimer() {
+    const before = this.now();
+    const hadZeroTimeout = this.#hasZeroTimeout;
+    this.#hasZeroTimeout = false;
+    this.#fake.next();
+    if (hadZeroTimeout) this.#turnsLeft -= 1;
+    else if (this.now() > before) this.#turnsLeft = Math.max(this.#turnsLeft, MOST_TURNS);
   }
 
   /** Reading a file or compressing takes no fake time. An open socket can't be waited for. */

@@ -24,7 +24,7 @@ function takeStdout() {
   } catch {
     return 1; // as on Windows
   }
-  // Loggers and child processes write to descriptor 1 itself. The next file opened gets that number.
+  // Loggers and child processes write to descriptor 1 itself. The next file takes that number.
   fs.closeSync(1);
   fs.openSync("/dev/stderr", "a");
   return replies;
@@ -54,7 +54,8 @@ async function load(file) {
   if (typeof adapter !== "function") {
     const right = isCommonJs ? "module.exports = adapter" : "export default function adapter";
     const names = Object.keys(isCommonJs ? Object(imported.default) : imported);
-    throw `its default export is no function (it exports ${names.join(", ") || "nothing"}); write ${right}`;
+    const exports = names.join(", ") || "nothing";
+    throw `its default export is no function (it exports ${exports}); write ${right}`;
   }
   const hello = {
     protocol: 1,

@@ -39,7 +39,7 @@ export class Stage {
 
   /** Gives the reply. It throws if the adapter gives no batcher. */
   async play(adapter) {
-    this.#clock.beginScenario();
+    await this.#clock.beginScenario();
     try {
       await this.#build(adapter);
       await this.#playEvents();
@@ -70,7 +70,8 @@ export class Stage {
       });
     this.#batcher = await this.#clock.finish(build(), "the adapter");
     if (typeof this.#batcher?.submit !== "function") {
-      throw `the adapter returned ${describe(this.#batcher)}, and not an object such as { submit(id) {} }`;
+      const returned = describe(this.#batcher);
+      throw `the adapter returned ${returned}, and not an object such as { submit(id) {} }`;
     }
     if (typeof (this.#batcher.close ?? (() => {})) !== "function") {
       throw `the adapter's close is ${describe(this.#batcher.close)}, and not a function`;
@@ -89,17 +90,15 @@ export class Stage {
       if (!instants.has(event.at)) instants.set(event.at, []);
       instants.get(event.at).push(event);
     }
-    let doneUpTo = -1;
+    let reached = -1;
+    for (const at of instants.keys()) this.#clock.after(at, () => (reached = at));
     for (const [at, events] of instants) {
-      this.#clock.after(at, async () => {
-        for (const event of events) {
-          if (this.#message.lag_turns) await this.#lag(this.#message.lag_turns);
-          this.#act(event);
-        }
-        doneUpTo = at;
-      });
+      await this.#runUntil(() => reached >= at, at);
+      for (const event of events) {
+        if (this.#message.lag_turns) await this.#lag(this.#message.lag_turns);
+        this.#act(event);
+      }
     }
-    for (const at of instants.keys()) await this.#runUntil(() => doneUpTo >= at, at);
   }
 
   /** A caller can get in after a timer or an immediate (odd), or between two promises (even). */
@@ -107,7 +106,6 @@ export class Stage {
     if (turns % 2) await this.#clock.afterDueTimers();
     for (let turn = 1; turn <= turns / 2; turn++) {
       await (turns % 2 ? new Promise((resolve) => setImmediate(resolve)) : null);
-      this.#noteProgress();
     }
   }
 

@@ -12,25 +12,85 @@ const LONGEST_DELAY_MS = 2 ** 31 - 1;
 const FAKED = ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date", "hrtime"];
 
 /**
+ * What `setTimeout` and `setInterval` return. The library's own handle will not do: in 15.5 its
+ * `refresh` puts the timers out of order, and it revives one that was cleared.
+ */
+class Timeout {
+  #start;
+  #stop;
+  #id;
+  #isCleared = false;
+  #hasRef = true;
+
+  constructor(start, stop) {
+    this.#start = start;
+    this.#stop = stop;
+    this.refresh();
+  }
+
+  refresh() {
+    this.#stop(this.#id);
+    if (!this.#isCleared) this.#id = Number(this.#start());
+    return this;
+  }
+
+  close() {
+    this.#isCleared = true;
+    return this.refresh();
+  }
+
+  ref() {
+    this.#hasRef = true;
+    return this;
+  }
+
+  unref() {
+    this.#hasRef = false;
+    return this;
+  }
+
+  hasRef() {
+    return this.#hasRef;
+  }
+
+  [Symbol.dispose]() {
+    this.close();
+  }
+
+  [Symbol.toPrimitive]() {
+    return this.#id;
+  }
+}
+
+/**
  * Returns the controls of the fake clock. The user's timers go through `startTimer`, which gets a
  * function that starts one, the callback, and the delay in whole milliseconds.
  */
 export function installFakeTimers(FakeTimers, startTimer) {
   const toFake = "Temporal" in FakeTimers.timers ? [...FAKED, "Temporal"] : FAKED;
   const fake = FakeTimers.install({ now: EPOCH_MS, toFake });
-  const { setTimeout, setInterval } = fake;
-  const begin = (start, ...timer) => {
+  const { setTimeout, setInterval, clearTimeout } = fake;
+
+  function begin(start, ...timer) {
     // Or a delay of 0 would take 1 ms inside a timer, and none elsewhere.
     fake.duringTick = false;
     return start(...timer);
-  };
-  const route = (start, leastMs) => (callback, delay, ...args) => {
-    if (typeof callback !== "function") throw new TypeError("a timer's callback must be a function");
+  }
+
+  function route(start, leastMs, callback, delay, ...args) {
+    if (typeof callback !== "function") throw new TypeError("a timer needs a function to call");
     const ms = delay >= 1 && delay <= LONGEST_DELAY_MS ? Math.trunc(delay) : leastMs;
-    return startTimer((fire, after) => begin(start, fire, after, ...args), callback, ms);
+    const startOne = (fire, after) =>
+      new Timeout(() => begin(start, fire, after, ...args), clearTimeout);
+    return startTimer(startOne, callback, ms);
+  }
+
+  fake.setTimeout = (...timer) => route(setTimeout, 0, ...timer);
+  fake.setInterval = (...timer) => route(setInterval, 1, ...timer);
+  fake.clearTimeout = fake.clearInterval = (timer) => {
+    if (timer instanceof Timeout) timer.close();
+    else clearTimeout(timer);
   };
-  fake.setTimeout = route(setTimeout, 0);
-  fake.setInterval = route(setInterval, 1);
   fakeOtherClocks(fake.performance.now);
   fakeOtherTimers();
   syncBuiltinESMExports();
@@ -45,7 +105,7 @@ export function installFakeTimers(FakeTimers, startTimer) {
   };
 }
 
-/** The library would replace all of `performance` by stubs. This is the one of node:perf_hooks too. */
+/** The library would replace all of `performance` by stubs. node:perf_hooks has this one too. */
 function fakeOtherClocks(monotonic) {
   Object.defineProperties(performance, {
     now: { value: monotonic, writable: true },

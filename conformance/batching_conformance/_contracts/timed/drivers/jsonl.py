@@ -10,7 +10,6 @@ from typing import Any
 
 from batching_conformance._contracts.timed.case import MISCOUNTS, Failure, Scenario
 from batching_conformance._contracts.timed.drivers.replies import (
-    Answer,
     Batch,
     Reply,
     read_reply,
@@ -88,7 +87,8 @@ class _Reading:
         self._with_id: dict[str, list[int]] = defaultdict(list)
         for index, request in enumerate(scenario.requests):
             self._with_id[request.id].append(index)
-        self._emitted: set[int] = set()
+        # For each request that was emitted, whether its last batch failed.
+        self._has_failed: dict[int, bool] = {}
         # For each result that the handler gave, the request that it is for.
         self._owners: dict[str, int | str] = {}
         self._failures = dict(scenario.failures)
@@ -128,15 +128,15 @@ class _Reading:
         return None
 
     def _emission(self, batch: Batch) -> Emission:
-        members = []
+        members, failure = [], self._failures.get(batch.call)
         for place, name in enumerate(batch.ids):
             result = f"result {batch.call}.{place}"
             member = self._identify(name, batch.at, result)
             members.append(self._owners.setdefault(result, member))
             if isinstance(member, int):
-                self._emitted.add(member)
+                self._has_failed[member] = failure is not None
         until = batch.at + self._scenario.handling_time(batch.call)
-        return Emission(batch.at, tuple(members), until, failure=self._failures.get(batch.call))
+        return Emission(batch.at, tuple(members), until, failure=failure)
 
     def _identify(self, name: Any, at: float, result: str) -> int | str:
         """Of the requests with one ID, the oldest that can still come. A text is an unknown ID."""
@@ -145,26 +145,27 @@ class _Reading:
             return quote(name, 60)
         if len(twins) == 1:
             return twins[0]
-        answers, requests = self._reply.answers, self._scenario.requests
-        to_come = [
-            n
-            for n in twins
-            if n not in self._emitted and requests[n].at <= at and not _is_rejection(answers[n])
-        ]
-        if any(self._has_given_up(n) for n in to_come):
-            # A batcher may drop such a request or keep it, so only the results can tell.
-            served = [n for n in to_come if (one := answers[n]) and one.result == result]
-            to_come = served or [n for n in to_come if not self._has_result(n)] or to_come
+        to_come = [n for n in twins if self._may_come(n, at)]
+        if any(n in self._has_failed or self._has_given_up(n) for n in to_come):
+            # A batcher is free to send such a request or to drop it, so only the results can tell.
+            results = {n: answer.result for n in to_come if (answer := self._reply.answers[n])}
+            served = [n for n in to_come if results.get(n) == result]
+            to_come = served or [n for n in to_come if results.get(n) is None] or to_come
             self._blurs_repeated_ids |= len(to_come) > 1
         return (to_come or twins)[0]
+
+    def _may_come(self, request: int, at: float) -> bool:
+        """Whether a batch may hold it now: for the first time, or as a retry."""
+        answer = self._reply.answers[request]
+        has_error = answer is not None and answer.error is not None
+        if request in self._has_failed:
+            return self._has_failed[request] and not (answer and has_error and answer.at <= at)
+        is_rejected = answer is not None and has_error and answer.rejected
+        return self._scenario.requests[request].at <= at and not is_rejected
 
     def _has_given_up(self, request: int) -> bool:
         answer, cancel_at = self._reply.answers[request], self._scenario.requests[request].cancel_at
         return cancel_at is not None and (answer is None or answer.at >= cancel_at)
-
-    def _has_result(self, request: int) -> bool:
-        answer = self._reply.answers[request]
-        return answer is not None and answer.result is not None
 
     def _outcome(self, index: int) -> CallerOutcome:
         request, answer = self._scenario.requests[index], self._reply.answers[index]
@@ -201,10 +202,6 @@ class _Reading:
         name = self._scenario.requests[request].id
         nth = self._with_id[name].index(request)
         return f"the result of {name or quote(name)}" + (f" #{nth + 1}" if nth else "")
-
-
-def _is_rejection(answer: Answer | None) -> bool:
-    return answer is not None and answer.error is not None and answer.rejected
 
 
 def _abort(prefix: str, error: str) -> Abort:
