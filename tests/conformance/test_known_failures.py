@@ -2,7 +2,6 @@
 
 import pytest
 
-from batching_conformance._registry import KINDS
 from gates import VALID, broken_rules, verdict_of
 from rule_tables import contract_of
 
@@ -169,7 +168,7 @@ def test_accepting_a_rule_hides_no_other(accepted, other, tmp_path):
     assert verdict_of("scheduler", target, accepted=named).word == "known-failures"
 
 
-@pytest.mark.parametrize("contract", KINDS)
+@pytest.mark.parametrize("contract", VALID)
 def test_a_rule_that_holds_is_stale(contract):
     rule = next(rule.id for rule in contract_of(contract).rules if rule.can_be_accepted)
     verdict = verdict_of(contract, VALID[contract], accepted=[rule])

@@ -15,7 +15,7 @@ from batching_reference import BatchScheduler, continuous_batching_sim
 from rule_tables import contract_of
 
 SCHEDULER, SIMULATOR = contract_of("scheduler"), contract_of("simulator")
-TOO_LONG_TO_SPELL_OUT = [("async", "no-hidden-limits"), ("threaded", "no-hidden-limits")]
+TOO_LONG_TO_SPELL_OUT = [(name, "no-hidden-limits") for name in ("async", "threaded", "batcher")]
 
 
 def examples(contract):
