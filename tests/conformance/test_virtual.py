@@ -202,6 +202,21 @@ def test_a_pool_that_the_import_warmed_up_loads_its_model_once():
         pool.shutdown()
 
 
+def test_a_leftover_thread_is_ended_once_it_is_started_again_but_a_shared_one_is_kept():
+    def poll(owner):
+        while True:
+            time.sleep(1)
+
+    private = []
+    with virtual_time() as session:
+        for number in range(2):
+            with session.episode(slack=0, on_switch=tuple) as under_way:
+                private.append(started(poll, under_way))
+                if number == 0:
+                    shared = started(threading.Event().wait)
+        assert [thread.is_alive() for thread in (*private, shared)] == [False, False, True]
+
+
 def test_a_thread_that_swallows_every_exception_is_ended_too():
     def work():
         while True:
@@ -378,5 +393,5 @@ def test_the_private_names_that_are_patched_exist_in_this_python():
         patches.give_back(pool, patches.borrow(pool))
     loop = asyncio.SelectorEventLoop()
     loop.close()
-    assert {"_clock_resolution", "_thread_id"} <= set(vars(loop))
+    assert {"_clock_resolution", "_thread_id", "_ready", "_scheduled"} <= set(vars(loop))
     assert {"_make_self_pipe", "_close_self_pipe", "_write_to_self"} <= set(dir(loop))

@@ -8,6 +8,7 @@ import asyncio
 import selectors
 import sys
 import time
+from collections.abc import Collection
 from typing import Any
 
 from batching_conformance._virtual.waits import in_real_time, wait_until_readable
@@ -48,6 +49,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     """A stock loop but for how it waits and is woken. It is only for a thread that takes turns."""
 
     _selector: _Selector
+    _ready: Collection[asyncio.Handle]
+    _scheduled: Collection[asyncio.TimerHandle]
     _has_sockets = False
 
     def __init__(self) -> None:
@@ -69,6 +72,13 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         if (me := current()) is not None:
             me.world.clock.add_loop_timer(when)
         return handle
+
+    def has_nothing_to_wait_for(self) -> bool:
+        """Whether it has no callback, timer or file, and no other thread could give it one."""
+        me = current()
+        if me is None or len(me.world.members) > 1 or self._ready or self._selector.has_files:
+            return False
+        return all(timer.cancelled() for timer in self._scheduled)
 
     def add_signal_handler(self, *args: Any) -> None:  # type: ignore[override]
         """A signal does arrive through the sockets, so they are made after all."""

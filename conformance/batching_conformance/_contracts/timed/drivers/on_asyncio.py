@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import inspect
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.drivers.async_emit import AsyncEmit, Handling
@@ -19,6 +19,8 @@ from batching_conformance._declaration import TOLERANCE_MS
 from batching_conformance._virtual.event_loop import VirtualLoop
 from batching_conformance._virtual.session import Episode
 from batching_conformance._virtual.world import Stuck
+
+T = TypeVar("T")
 
 
 def play(adapter: Any, scenario: Scenario, heartbeat: Heartbeat) -> Run:
@@ -46,7 +48,7 @@ class _AsyncioStage(Stage):
         self._loop.set_task_factory(self._track)
         self._loop.set_exception_handler(self._note_loop_error)
         try:
-            return self._loop.run_until_complete(self._supervise())
+            return self._supervise()
         except Stuck:
             self.note_waiting_threads(is_stuck=True)
             return self.record(None, is_stuck=True)
@@ -60,22 +62,38 @@ class _AsyncioStage(Stage):
         if self._settled is not None:
             _on_its_loop(self._settled, _resolve, self._settled)
 
-    async def _supervise(self) -> Run:
-        host = self._loop.create_task(self._host())
+    def _supervise(self) -> Run:
+        """From outside the loop, so that a batcher cannot cancel or await the supervisor."""
+        host = self._start(self._host())
         # The limit moves once the adapter has yielded.
         while not host.done() and self.now() < self.limit_ms:
             timeout = min(self.limit_ms - self.now(), self.patience_ms) * self.unit
-            await asyncio.wait([host], timeout=timeout + 1e-6)
+            timer = self._loop.call_later(timeout + 1e-6, self._loop.stop)
+            self._loop.run_forever()
+            timer.cancel()
         error = host.result() if host.done() else None
         if not host.done():
             self.note_waiting_threads(is_stuck=True)
         elif self.phase == "leaving":
             self.end_leaving()
-            await self._settle()
+            self._watch_after_closing()
         for task in self._tasks:
             if task.done() and not task.cancelled() and (failure := task.exception()):
                 self.note_error(failure)
         return self.record(error, is_stuck=not host.done())
+
+    def _watch_after_closing(self) -> None:
+        if isinstance(self._loop, VirtualLoop) and self._loop.has_nothing_to_wait_for():
+            return
+        settling = self._start(self._settle())
+        while not settling.done():
+            self._loop.run_forever()
+
+    def _start(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that stops the loop when it is done."""
+        task = self._loop.create_task(coroutine)
+        task.add_done_callback(lambda _: self._loop.stop())
+        return task
 
     async def _host(self) -> BaseException | None:
         """One task enters and leaves the context, as task groups and cancel scopes require."""

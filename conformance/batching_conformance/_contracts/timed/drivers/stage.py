@@ -125,9 +125,9 @@ class Stage:
         self.allow(max(self.last_event_ms, self.scenario.leave_at or 0))
         if self.episode:
             self.episode.world.clock.start_judging()
-        for request in self.scenario.requests:
+        for at in {request.at for request in self.scenario.requests}:
             for margin in (-2 * TOLERANCE_MS, TOLERANCE_MS / 4):
-                self.landmark(request.at + self.scenario.wait + margin)
+                self.landmark(at + self.scenario.wait + margin)
 
     def begin_leaving(self) -> None:
         self.note_waiting_threads()
