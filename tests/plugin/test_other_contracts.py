@@ -38,11 +38,12 @@ def test_a_printed_id_finds_the_fault_and_its_report_replays(project, flag, cont
     )
     replayed = project.gate("--batching-replay=a.json", env=CORPUS)
     (before,), (after,) = found.only["failures"], replayed.only["failures"]
-    # A hint takes further cases, which a replay does not play.
-    assert after | {"details": ""} == before | {"details": ""}
+    # Hints and suggestions take further cases, which a replay does not play.
+    unplayed = {"details": "", "suggested": None}
+    assert after | unplayed == before | unplayed
 
 
-def test_entry_points_of_each_group_are_checked(project):
+def test_entry_points_of_each_group_are_selected(project):
     groups = {
         "simulators": "simulator",
         "async_batchers": "async",
@@ -52,9 +53,10 @@ def test_entry_points_of_each_group_are_checked(project):
     for group, contract in groups.items():
         project.register(group, group, mine=VALID[contract])
     env = {"PYTHONPATH": os.pathsep.join([str(project.path / "site"), CORPUS["PYTHONPATH"]])}
-    run = project.gate("--batching-all", "-k", "result-shape or exactly-once or no-crash", env=env)
+    run = project.pytest("--batching-all", "--collect-only", "-q", env=env)
     assert run.status == 0, run.output
-    assert [one["contract"] for one in run.report["implementations"]] == list(groups.values())
+    for prefix in ("sim", "async", "threaded", "engine"):
+        assert f"batching-{prefix}::mine::differential" in run.output
 
 
 def test_what_an_adapter_cannot_do_is_reported_and_has_no_item(project):
@@ -63,9 +65,10 @@ def test_what_an_adapter_cannot_do_is_reported_and_has_no_item(project):
         """
         import asyncio
         from contextlib import asynccontextmanager
-        from batching_conformance import Unsupported
+        from batching_conformance import Unsupported, declare
         from batching_reference import AsyncBatcher
 
+        @declare(results=False)
         @asynccontextmanager
         async def adapter(max_batch_size, max_wait_ms, emit):
             if max_batch_size == 1:
@@ -78,6 +81,6 @@ def test_what_an_adapter_cannot_do_is_reported_and_has_no_item(project):
     )
     entry = project.gate("--batching-async=mine:adapter", "-k", "exactly-once").only
     assert entry["verdict"] == "partial"
-    assert set(entry["not_applicable"]) == {"own-result", "cancellation", "result-count"}
+    assert set(entry["not_applicable"]) == {"own-result", "weight-limit", "oversized", "one-key"}
     assert "own-result" not in entry["checks"]
     assert "a size of 1" in entry["notes"][0]

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from batching_conformance._api import read_saved
+from batching_conformance._contracts.scheduler.case import Loop, Trace, add
+from batching_conformance._contracts.scheduler.storage import from_json, to_json
 from helpers import Project, impls
 
 
@@ -96,3 +98,9 @@ def test_an_empty_name_is_an_error_and_not_a_full_run(project: Project):
 def test_a_report_without_a_failure_is_no_green_replay(project: Project, saved: dict):
     project.write("saved.json", json.dumps(saved | {"implementations": []}))
     assert "nothing to replay" in project.pytest("--batching-replay=saved.json").usage_error
+
+
+def test_a_saved_trace_without_a_scheduler_is_refused():
+    loop = Loop(2, 0, (add(0, "a"),))
+    with pytest.raises(ValueError, match="needs a scheduler"):
+        from_json(to_json(Trace((), (loop,))))

@@ -80,6 +80,7 @@ def test_a_rule_that_only_a_search_finds_broken_is_not_said_to_hold():
     outcomes = [Outcome("fifo", "passed"), Outcome("differential", "failed", [finding])]
     verdict = Verdict(Subject("scheduler", "a:B", "a:B"), ["fifo", "differential"], outcomes)
     assert "| fifo | **broken** |" in to_markdown([verdict])
+    assert verdict.statuses["fifo"] == "failed"
 
 
 def test_a_verdict_that_fails_makes_no_claim():

@@ -46,6 +46,10 @@ class Verdict:
     def statuses(self) -> dict[str, Status]:
         """The status of every planned check."""
         ran = {outcome.check: outcome.status for outcome in self.outcomes}
+        for finding in self.findings:
+            # In a replay, a rule's own cases may pass while another rule's break it.
+            if ran.get(finding.rule) == "passed":
+                ran[finding.rule] = "failed"
         return {check: ran.get(check, "not run") for check in self.planned}
 
     @property
