@@ -36,6 +36,9 @@ def within_budget(sampler: Sampler) -> Iterator[Scenario]:
         yield weighing(4, range(len(weights)), weights, budget=1000)
     yield weighing(4, [0, 1], (1, 1), budget=1)
     yield weighing(64, [0] * 50, (1, 1, 2), budget=40)
+    # A caller that gives up frees its weight only if its request stays behind.
+    both = weighing(3, [0, 2], (3, 3))
+    yield both._replace(requests=(both.requests[0]._replace(cancel_at=1), both.requests[1]))
     yield from _crossed(sampler, weighing(3, [0, 1, 2], (3, 3, 1)))
     yield from _crossed(sampler, weighing(3, [0, 1, 2, 3], (2, 2, 1, 3)))
 
