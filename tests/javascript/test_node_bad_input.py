@@ -72,6 +72,7 @@ def test_an_adapter_that_cannot_be_judged_fails_with_the_cause_and_no_rule(proje
         entry = run.implementations[name]
         assert (entry["verdict"], entry["broken_rules"]) == ("fails", []), name
         assert phrase in entry["errors"][0], name
+    assert run.implementations["leaks.mjs"]["checks"] == {"load": "failed"}
 
 
 HARMLESS = {

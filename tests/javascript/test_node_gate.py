@@ -76,7 +76,7 @@ def test_a_known_failure_and_an_adapter_may_stand_in_the_ini_file(project):
     project.write("sub/empty")
     run = project.gate("--batching-only", cwd="sub")
     assert (run.status, run.only["verdict"]) == (0, "known-failures"), run.output
-    assert "unhandled rejection" in run.only["failures"][0]["explanation"]
+    assert run.only["known_failures"] == {"handler-error": "to do"}
 
 
 def test_hints_are_in_javascript(project):

@@ -10,6 +10,8 @@ from batching_conformance._core.confirmation import Reproduction, Trials
 from batching_conformance._core.contract import Counterexample, Suggestion
 from batching_conformance._core.rules import Case, Check, Part, Rule
 
+LEAK = "state leaks from one case to the next, so no rule is named"
+
 
 @dataclass(frozen=True, eq=False)
 class Fault(Generic[Case]):
@@ -85,7 +87,7 @@ class Diagnosis(Generic[Case]):
     def _leak(self, seen: Counterexample[Case]) -> Unusable:
         explanation, timeline = self._contract.explain(seen)
         lines = [
-            "state leaks from one case to the next, so no rule is named",
+            LEAK,
             f"This case passes in a new process. After earlier cases, {explanation}",
             *(f"  {line}" for line in timeline),
             self._contract.leak_advice or "",

@@ -6,10 +6,13 @@ from functools import cache
 
 from batching_conformance._contracts.timed import case
 from batching_conformance._contracts.timed.case import MISCOUNTS, Failure, Request, Scenario
-from batching_conformance._contracts.timed.probe import Play, first_run
+from batching_conformance._contracts.timed.judge import judge
+from batching_conformance._contracts.timed.probe import BOTH_WAYS, Play, first_run
 from batching_conformance._contracts.timed.probe import probe as probe_any_batcher
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._core.contract import Applicability
+from batching_conformance._core.diagnosis import LEAK
 from batching_conformance._declaration import Declaration
 from batching_conformance._syntax import declaration
 
@@ -44,16 +47,17 @@ def _with_room_to_cancel(request: Request, scenario: Scenario) -> Request:
 
 
 def probe(play: Play) -> Applicability:
-    play = cache(play)
-    run = first_run(play)
+    play_once = cache(play)
+    run = first_run(play_once)
     if isinstance(run, Abort) and not run.is_fatal:
         raise Unusable(f"building the batcher {run.what}\n{run.details}")
     if not isinstance(run, Abort) and run.traits.refuses_limits:
         raise Unusable("the adapter may refuse only a size of 1 or a wait of 0")
-    found = probe_any_batcher(play, threaded=False)
+    found = probe_any_batcher(play_once, threaded=False)
     reasons = {"handler-finishes": "the protocol's handler cannot be cancelled"}
     if isinstance(run, Abort):
         return replace(found, not_applicable={**found.not_applicable, **reasons})
+    _require_no_leak(with_design(BOTH_WAYS, found.design), run, play)
     traits = run.traits
     if not traits.can_cancel:
         reasons["cancellation"] = f"it has no {declaration({'cancels': True}, traits.language)}"
@@ -63,3 +67,14 @@ def probe(play: Play) -> Applicability:
         reasons["steady-clock"] = "its driver does not step the wall clock"
     not_applicable = {**found.not_applicable, **reasons}
     return replace(found, not_applicable=not_applicable, declared=traits.declared)
+
+
+def _require_no_leak(scenario: Scenario, first: Run, play: Play) -> None:
+    """Most leaks show when the first scenario is played again, before any rule's item can fail."""
+    if any(judge(scenario, first)):
+        return
+    if mismatch := next(judge(scenario, play(scenario)), None):
+        raise Unusable(
+            f"{LEAK}\nA case passed at first, but when it was played again, {mismatch.sentence}\n"
+            + LEAK_ADVICE
+        )

@@ -31,11 +31,12 @@ _TIMERS: dict[Timer, str] = {
     "periodic": "it sends on a tick, or counts its wait from the last batch",
     "adaptive": "it may send a batch before the wait is over",
 }
-_TO_PASTE: dict[Language, str] = {
-    "python": "on the adapter:\n    from batching_conformance import declare\n    @{}",
-    "javascript": "in the adapter's file:\n    export const {};",
-    "commonjs": "at the end of the adapter's file:\n    module.exports.{};",
-    "json": "in the reply to hello:\n    {}",
+# Where a declaration goes, and what stands around it.
+_TO_PASTE: dict[Language, tuple[str, str]] = {
+    "python": ("on the adapter", "from batching_conformance import declare\n    @{}"),
+    "javascript": ("in the adapter's file", "export const {};"),
+    "commonjs": ("at the end of the adapter's file", "module.exports.{};"),
+    "json": ("in the reply to hello", "{}"),
 }
 # A large tolerance gives up more than a laxer timer does, so each timer is tried with these first.
 _SMALL_TOLERANCES_MS, _LARGE_TOLERANCES_MS = (0, 1, 2), (5, 10, 20, 50, 100)
@@ -132,8 +133,10 @@ def _suggestion(traits: Traits, design: Declaration) -> Suggestion:
     if design.tolerance_ms > declared.tolerance_ms:
         reasons.append(f"it polls or rounds, by up to {design.tolerance_ms} ms")
     reason = ", and ".join(filter(None, reasons)) or "it counts its wait from the oldest request"
+    place, template = _TO_PASTE[traits.language]
     text = (
-        f"Its timing fits another design: {reason}. If that is what you want, the gate holds it to "
-        f"that, given this {_TO_PASTE[traits.language].format(declaration(words, traits.language))}"
+        f"Its timing fits another design: {reason}. If that is what you want, put this {place}, "
+        f"and the gate holds it to that:\n"
+        f"    {template.format(declaration(words, traits.language))}"
     )
     return Suggestion(words, text, [part for rule in _TIMING_RULES for part in RULE[rule].parts])
