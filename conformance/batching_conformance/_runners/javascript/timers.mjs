@@ -2,6 +2,7 @@
 
 import { syncBuiltinESMExports } from "node:module";
 import process from "node:process";
+import timers from "node:timers";
 import promises from "node:timers/promises";
 import { promisify } from "node:util";
 
@@ -69,7 +70,9 @@ class Timeout {
 export function installFakeTimers(FakeTimers, startTimer) {
   const toFake = "Temporal" in FakeTimers.timers ? [...FAKED, "Temporal"] : FAKED;
   const fake = FakeTimers.install({ now: EPOCH_MS, toFake });
+  if (!fake.jump) throw "@sinonjs/fake-timers is too old: the driver needs 10.3 or newer";
   const { setTimeout, setInterval, clearTimeout } = fake;
+  clearTimeout(setTimeout(() => {})); // Older versions cannot jump before their first timer.
 
   function begin(start, ...timer) {
     // Or a delay of 0 would take 1 ms inside a timer, and none elsewhere.
@@ -114,24 +117,53 @@ function fakeOtherClocks(monotonic) {
   process.uptime = () => monotonic() / 1000;
 }
 
-function fakeOtherTimers() {
-  const { setTimeout: sleep, setInterval: tick } = promises;
-  // When it is aborted, the library throws the signal's reason, and Node.js an AbortError.
-  const abortError = (cause) =>
-    Object.assign(new Error("The operation was aborted", { cause }), {
-      name: "AbortError",
-      code: "ABORT_ERR",
-    });
-  promises.setTimeout = (...args) => sleep(...args).catch((why) => Promise.reject(abortError(why)));
-  promises.setInterval = async function* (...args) {
-    try {
-      yield* tick(...args);
-    } catch (why) {
-      throw abortError(why);
+function abortError(signal) {
+  const error = new Error("The operation was aborted", { cause: signal.reason });
+  return Object.assign(error, { name: "AbortError", code: "ABORT_ERR" });
+}
+
+function sleep(ms, value, { signal } = {}) {
+  return new Promise((resolve, reject) => {
+    if (signal?.aborted) throw abortError(signal);
+    const timer = setTimeout(() => {
+      signal?.removeEventListener("abort", abort);
+      resolve(value);
+    }, ms);
+    function abort() {
+      clearTimeout(timer);
+      reject(abortError(signal));
     }
+    signal?.addEventListener("abort", abort, { once: true });
+  });
+}
+
+async function* tick(ms, value, { signal } = {}) {
+  let ticks = 0;
+  let wake = () => {};
+  const onTick = () => {
+    ticks += 1;
+    wake();
   };
-  promises.scheduler.wait = (ms, options) => promises.setTimeout(ms, undefined, options);
-  setTimeout[promisify.custom] = promises.setTimeout;
+  const timer = setInterval(onTick, ms);
+  signal?.addEventListener("abort", onTick);
+  try {
+    for (; ; ticks--) {
+      if (!ticks && !signal?.aborted) await new Promise((resolve) => (wake = resolve));
+      if (signal?.aborted) throw abortError(signal);
+      yield value;
+    }
+  } finally {
+    clearInterval(timer);
+    signal?.removeEventListener("abort", onTick);
+  }
+}
+
+/** The library leaves some of these real, depending on its version, and throws no AbortError. */
+function fakeOtherTimers() {
+  Object.assign(timers, { setTimeout, clearTimeout, setInterval, clearInterval });
+  Object.assign(promises, { setTimeout: sleep, setInterval: tick });
+  promises.scheduler.wait = (ms, options) => sleep(ms, undefined, options);
+  setTimeout[promisify.custom] = sleep;
   AbortSignal.timeout = (ms) => {
     const controller = new AbortController();
     const reason = new DOMException("The operation was aborted due to timeout", "TimeoutError");
