@@ -5,6 +5,7 @@ One fault soon leads to others. So the judge stops at the first mismatch that `e
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 
 from batching_conformance._contracts.engine.case import Run, Workload
 from batching_conformance._contracts.engine.judge.clients import first_wrong_output
@@ -58,8 +59,7 @@ def _in_the_steps(workload: Workload, run: Run, lives: dict[str, Life]) -> list[
     if wrong_output := first_wrong_output(run, lives):
         # With lag, what clients get is from the step before, so it comes before this step's rows.
         found.insert(0 if run.design.lag else len(found), wrong_output)
-    # A row that skips ahead looks like the request's last. Its misread says more than that does.
-    return sorted(found, key=lambda mismatch: (mismatch.step, mismatch.kind == "after the end"))
+    return sorted(found, key=attrgetter("step"))
 
 
 def _rows_too_late(run: Run, lives: dict[str, Life]) -> Iterator[Mismatch]:

@@ -107,6 +107,8 @@ def lives_in(run: Run) -> dict[str, Life]:
                 if now < life.completed_at:
                     if end >= life.positions:
                         life.completed_at = now
+                elif end <= life.positions and life.finished_at == NEVER:
+                    pass  # The engine threw that token away, and no-recompute has more to say.
                 elif rows_to_spare[id] and now <= life.completed_at + 1:
                     rows_to_spare[id] -= 1
                 else:
