@@ -70,11 +70,20 @@ def project(tmp_path):
     return project
 
 
+def make_heavy(project):
+    """An engine that imports many modules may hold a model, so it gets no second worker."""
+    for number in range(250):
+        project.write(f"site/library{number}.py", "")
+    imports = "\n    for number in range(250): __import__(f'library{number}')\n"
+    project.write("site/engines.py", ENGINES + imports)
+
+
 def starts(project):
     return len((project.path / "starts").read_text())
 
 
 def test_a_registered_engine_conforms_on_a_trace_with_one_start_and_nothing_patched(project):
+    make_heavy(project)
     project.register("mine", group="engines", fast="engines:Valid")
     run = project.gate("--batching-all", f"--batching-trace={ROOT}/docs/examples/trace.csv", "-v")
     assert (run.status, run.only["contract"], run.only["verdict"]) == (0, "engine", "conforms")
@@ -89,6 +98,7 @@ def test_the_collector_runs_for_an_engine_in_pytests_own_process(project):
 
 
 def test_a_finding_costs_one_more_start_and_can_be_replayed(project):
+    make_heavy(project)
     run = project.gate("--batching-engine=engines:Deaf", "--batching-report=saved.json")
     assert (run.status, run.only["broken_rules"], starts(project)) == (1, ["abort"], 2)
     assert project.gate("--batching-replay=saved.json").only["broken_rules"] == ["abort"]
