@@ -132,6 +132,16 @@ def test_a_real_fault_that_spoils_the_modules_state_keeps_its_rule(project):
     assert (run.only["broken_rules"], run.only["errors"]) == (["opaque-ids"], []), run.output
 
 
+def test_an_adapter_that_throws_at_a_size_of_1_is_told_how_to_refuse_it(project):
+    source = """export default (options) => {
+      if (options.maxBatchSize < 2) throw new RangeError("too small");
+      return good(options);
+    };"""
+    run = gate(project, {"picky.mjs": GOOD + source}, "-x")
+    assert run.status == 1
+    assert "too small (to refuse these limits, throw new Unsupported())" in run.prose
+
+
 def test_without_fake_timers_it_says_what_to_install(project):
     project.write("adapter.mjs")
     run = project.gate("--batching-node=adapter.mjs", env={"NODE_PATH": ""})

@@ -81,8 +81,19 @@ function seedRandom(text) {
   Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647;
 }
 
-function explain(error) {
-  return typeof error === "string" ? error : [describe(error), ...placesOf(error)].join("\n");
+function explain(error, hint = "") {
+  if (typeof error === "string") return error;
+  return [describe(error) + hint, ...placesOf(error)].join("\n");
+}
+
+async function replyTo(message, { clock, adapter }) {
+  try {
+    return await new Stage(message, clock).play(adapter);
+  } catch (error) {
+    const mayRefuse = message.max_batch_size === 1 || message.max_wait_ms === 0;
+    const hint = mayRefuse ? " (to refuse these limits, throw new Unsupported())" : "";
+    return { error: explain(error, hint) };
+  }
 }
 
 const replies = takeStdout();
@@ -101,18 +112,17 @@ try {
   send({ error: explain(error) });
   exit(1);
 }
-const { clock, adapter, hello } = loaded;
 
 for await (const line of readline.createInterface({ input: process.stdin })) {
   const message = JSON.parse(line);
   if (message.type === "hello") {
-    send(hello);
+    send(loaded.hello);
     continue;
   }
   seedRandom(line);
   // The clock has to see when the event loop has run out of real work.
   process.stdin.unref?.();
-  send(await new Stage(message, clock).play(adapter).catch((error) => ({ error: explain(error) })));
+  send(await replyTo(message, loaded));
   process.stdin.ref?.();
 }
 exit(0);
