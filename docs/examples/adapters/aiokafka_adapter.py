@@ -16,9 +16,9 @@ from aiokafka.structs import TopicPartition
 
 from batching_conformance import declare
 
-RECORD_BYTES = 10_000
-# Room for the batch's header, and each record's, but not for another record.
-HEADER_BYTES = RECORD_BYTES - 1
+BATCH_HEADER_BYTES = 61
+VALUE_BYTES = 100
+RECORD_BYTES = VALUE_BYTES + 10  # One byte less for the first 64, which frees no room for another.
 TIMEOUT_MS = 86_400_000
 
 
@@ -53,7 +53,7 @@ class Broker:
 @asynccontextmanager
 async def adapter(max_batch_size, max_wait_ms, emit):
     broker = Broker(emit)
-    limit = max_batch_size * RECORD_BYTES + HEADER_BYTES
+    limit = max_batch_size * RECORD_BYTES + BATCH_HEADER_BYTES
     accumulator = MessageAccumulator(broker, limit, 0, TIMEOUT_MS / 1000, linger_ms=max_wait_ms)
     sender = Sender(
         broker,
@@ -65,8 +65,10 @@ async def adapter(max_batch_size, max_wait_ms, emit):
     )
 
     async def submit(item):
-        partition, value = TopicPartition(item.key, 0), item.encode().ljust(RECORD_BYTES)
-        delivery = await accumulator.add_message(partition, None, value, TIMEOUT_MS / 1000)
+        partition, value = TopicPartition(item.key, 0), item.encode().ljust(VALUE_BYTES)
+        delivery = await accumulator.add_message(
+            partition, None, value, TIMEOUT_MS / 1000, timestamp_ms=0
+        )
         metadata = await delivery
         return broker.log[metadata.offset]
 

@@ -17,7 +17,7 @@ def shed():
     raise Rejected("process is overloaded")
 
 
-@declare(timer="adaptive", tolerance_ms=1)
+@declare(timer="adaptive", full_batch_waits=True, tolerance_ms=1)
 @asynccontextmanager
 async def adapter(max_batch_size, max_wait_ms, emit):
     if max_wait_ms == 0:
