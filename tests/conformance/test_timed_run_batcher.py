@@ -189,3 +189,9 @@ def test_limits_that_the_adapter_refuses_are_unsupported():
 def test_a_bad_trace_is_refused(trace, complaint):
     with pytest.raises(ValueError, match=complaint):
         run_batcher(adapter, 2, 10, **trace)
+
+
+@pytest.mark.parametrize("valid", [ASYNC, THREADED], ids=["async", "threaded"])
+def test_a_retry_is_not_taken_for_a_later_request_with_the_same_id(valid):
+    run = run_batcher(valid.RetriesWithJitter, 2, 0, [0, 1], fail={0: "raises"}, ids=["a", "a"])
+    assert (run.violations, run.outcomes) == ([], ["own result"] * 2)

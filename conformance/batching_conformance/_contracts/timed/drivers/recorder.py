@@ -62,6 +62,8 @@ class Recorder:
         self._items = list(map(self._item, range(len(scenario.requests))))
         self._unemitted = set(range(len(scenario.requests)))
         self._unanswered = set(self._unemitted)
+        # Those whose last batch failed. One of them that comes again is not its twin.
+        self._may_be_retried: set[int | str] = set()
 
     @property
     def is_settled(self) -> bool:
@@ -78,6 +80,10 @@ class Recorder:
         call, now = self._calls, self._now()
         self._calls += 1
         duration, failure = self._scenario.handling_time(call), self._failures.get(call)
+        if failure is None:
+            self._may_be_retried.difference_update(members)
+        else:
+            self._may_be_retried.update(members)
         is_new = len(self._unemitted) < before
         # A batcher stuck in a loop can emit without end, and the first few tell the story.
         if is_new or call < 2 * len(self.outcomes) + len(self._failures) + 20:
@@ -166,7 +172,8 @@ class Recorder:
         if not indexes:
             return describe(item)
         open_ones = [n for n in indexes if n in self._unemitted] or indexes
-        index = next((n for n in open_ones if self._items[n] is item), None)
+        retries = [n for n in indexes if n in self._may_be_retried]
+        index = next((n for n in open_ones + retries if self._items[n] is item), None)
         if index is None:
             # It is a copy, so take it for the oldest request with that ID that can still come.
             kinds = {n: self.outcomes[n].kind for n in indexes}
