@@ -116,8 +116,10 @@ def large(sampler: Sampler) -> Iterator[Scenario]:
         yield Scenario(size, 10, arriving([0] * (size + 2)))
     for batches in sampler.by_effort((16,), (16, 256), (16, 256, 1024)):
         yield Scenario(2, 10, arriving([*[0] * 2 * batches, 5]))
-    for silence in (1500, 100_000, 4_000_000):
+    for silence in (1500, 4_000_000):
         yield Scenario(3, 10, arriving([0, silence, silence + 3]))
+    # Load starts every worker that a batcher may have, and a long silence may retire them all.
+    yield Scenario(2, 10, arriving([*[0] * 40, *[1_000_000] * 3]), handler_ms=(5,))
     backlog = sampler.by_effort(130, 1100, 11_000)
     yield Scenario(8, 10, arriving([0] * backlog), handler_ms=(5,))
     yield Scenario(2, 10, arriving(7 * n + n % 3 * 3 for n in range(backlog // 2)))
