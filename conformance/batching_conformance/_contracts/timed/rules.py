@@ -95,7 +95,7 @@ RULES = [
     ),
     Rule(
         "shutdown",
-        sentence="After the context is left, every accepted request is emitted or its caller gets "
+        sentence="Once the batcher is closed, every accepted request is emitted or its caller gets "
         "an error; nobody hangs.",
         parts=[
             CLOSING,
@@ -299,8 +299,8 @@ RULES = [
     ),
     Rule(
         "after-close",
-        sentence="A request that comes as the context is left, or later, is emitted or its caller "
-        "gets an error.",
+        sentence="A request that comes during closing, or later, is emitted or its caller gets an "
+        "error.",
         parts=[
             When("a request during or after closing",
                  lambda event: event.request.at >= event.scenario.closing_time,

@@ -205,9 +205,6 @@ def handler_errors(sampler: Sampler) -> Iterator[Scenario]:
         yield Scenario(
             2, 10, arriving([0, 1, 2, 60]), (5,), failures=(Failure(0, f"raises {error}"),)
         )
-    # Closing must cope with a failure too, in the batch that it flushes and in one before that.
-    for arrivals, handler_ms in product(([0], [0, 0, 0]), ((), (5,))):
-        yield Scenario(2, 10, arriving(arrivals), handler_ms, leave_at=1, failures=(Failure(0),))
 
 
 def miscounts(sampler: Sampler) -> Iterator[Scenario]:
@@ -221,6 +218,18 @@ def _failing(sampler: Sampler, how: str) -> Iterator[Scenario]:
     for size, arrivals, handler, call in product((1, 2, 3), traffic, ((), (5,), (25,)), (0, 1)):
         if sampler.by_effort((size, call) == (2, 0), size == 2 or call == 0, True):
             yield Scenario(size, 10, arriving(arrivals), handler, failures=(Failure(call, how),))
+    failures: tuple[Failure, ...]
+    # Closing must cope with a failure too: in the batch that it flushes, and amid a backlog.
+    for count, handler_ms, call in (
+        (1, 0, 0),
+        (1, 5, 0),
+        (3, 0, 0),
+        (7, 5, 0),
+        (7, 5, 1),
+        (7, 5, 2),
+    ):
+        failures = (Failure(call, how),)
+        yield Scenario(2, 10, arriving([0] * count), (handler_ms,), leave_at=1, failures=failures)
     # So that a permit which leaks with each failure runs out. A batcher may retry each many times.
     most = sampler.by_effort(20, 140, 1100)
     for count, size in ((3, 1), (3, 2), (12, 1), (most, 2)):
