@@ -31,7 +31,7 @@ def with_current_tables(text):
         table(rule for rule in timed if rule.is_optional),
         table(contract_of("simulator").rules),
     ]
-    first, *others = re.split(r"(?m)(?:^\|.*\n)+", text)
+    first, *others = re.split(rf"(?m)^{re.escape(HEADING)}(?:\|.*\n)*", text)
     return first + "".join(new + prose for new, prose in zip(tables, others, strict=True))
 
 
