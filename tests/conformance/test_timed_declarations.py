@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from batching_conformance import declare, run_batcher
+from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._declaration import Declaration, declaration_of
 from corpus.async_batchers.reference import adapter
-from recorded import kinds_in, timeline_of
+from recorded import kinds_in, recorded, timeline_of
 
 
 @pytest.mark.parametrize(
@@ -91,6 +92,13 @@ def test_it_also_works_below_the_context_manager():
 )
 def test_the_bounds_of_each_design(design, arrivals, batches, wrong):
     assert kinds_in(3, arrivals, batches, design) == wrong
+
+
+@pytest.mark.parametrize(("on_threads", "wrong"), [(True, []), (False, ["late"])])
+def test_on_threads_the_rest_may_hold_the_oldest_request(on_threads, wrong):
+    scenario, run = recorded(2, [0, 0, 0], "a@10 bc@10", {"full_batch_waits": True})
+    run = run._replace(traits=run.traits._replace(emits_on_threads=on_threads))
+    assert [mismatch.kind for mismatch in judge(scenario, run)] == wrong
 
 
 SUM, PADDED, KEYS = {"weights": "sum"}, {"weights": "padded"}, {"keys": True}

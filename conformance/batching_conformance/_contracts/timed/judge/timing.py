@@ -137,12 +137,19 @@ class Timing:
 
     def _left_behind(self, batch: int, members: list[int], waiting: list[int]) -> Mismatch | None:
         at = self._history.emissions[batch].at
+        if self._history.run.traits.emits_on_threads:
+            # The order within an instant is unknown, so a full batch may have been cut first.
+            waiting = [one for one in waiting if not self._left_in_full_batch(one, by=at)]
         has_left_room = len(members) < min(self._size, len(waiting))
         if not (has_left_room and self._policy.waits_for_more) or self._may_be_invented(at):
             return None
         behind = next(request for request in waiting if request not in members)
         was_pending = f"{self._history.name(behind)} was pending when the batch left at {ms(at)}"
         return Mismatch("late", f"{was_pending}, but stayed", behind)
+
+    def _left_in_full_batch(self, request: int, by: float) -> bool:
+        emission = self._history.emissions[self._history.batches_of[request][0]]
+        return len(emission.members) == self._size and emission.at <= by + self._history.instant
 
     def _not_after(self, batch: int, oldest: int) -> float:
         return self._policy.not_after(oldest, self._history.emissions[batch].at)
