@@ -20,7 +20,7 @@ GIVES_UP = trace(3, [0, 1], cancel={0: 3})
 STOPS = trace(2, [1], leave_at=2)
 RAISES = trace(1, [1, 4], fail={0: "raises"})
 
-# For each adapter, a trace for each rule that it breaks.
+# For each adapter, a trace for each fault, under the rule that `run_batcher` names.
 TRACES = {
     "aiokafka": {"fifo": trace(1, [0, 0, 0], lag_turns=1)},
     "aiomisc": {"cancellation": trace(2, [0, 1], cancel={1: 3}, handler_ms=[8])},
@@ -31,7 +31,7 @@ TRACES = {
     "litserve": {"shutdown": STOPS},
     "mlserver": {"cancellation": GIVES_UP},
     "pubsub": {"handler-error": RAISES},
-    "pubsub_ordered": {"deadline-reset": trace(2, [0, 1]), "handler-error": RAISES},
+    "pubsub_ordered": {"never-late": trace(2, [0, 1])},
     "ray_budget": {
         "fifo": trace(1, [0, 0, 0]),
         "oversized": trace(
