@@ -111,9 +111,9 @@ def write(fault):
     return Finding(fault.rule, "", "", "", "", "", cases, fault.reproduction.repeats)
 
 
-def open_gate(runner, accepted=(), required=(), saved=None):
+def open_gate(runner, accepted=(), required=(), saved=None, contract=CONTRACT):
     expectations = Expectations(dict.fromkeys(accepted, "a reason"), required, saved)
-    executor = Executor(CONTRACT, runner, timeout=1)
+    executor = Executor(contract, runner, timeout=1)
     gate = Gate(
         Subject("scheduler", "toy", "toy"),
         executor,

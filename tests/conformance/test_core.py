@@ -3,10 +3,13 @@
 A case is a tuple of numbers, and a valid implementation returns them as a list.
 """
 
+from dataclasses import replace
+
 import pytest
 
 from batching_conformance._core.abort import Abort, Unusable
 from batching_conformance._core.confirmation import Trials
+from batching_conformance._core.contract import Applicability
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.replay import Saved
 from batching_conformance._core.scope import Scope
@@ -152,6 +155,36 @@ class TestDiagnosis:
         with pytest.raises(KeyboardInterrupt):
             gate.run("zero")
         assert gate.run("negative").status == "passed"
+
+
+class TestProbe:
+    def red_outcomes(self, runner):
+        def probe(play):
+            play((1,))
+            return Applicability()
+
+        gate = open_gate(runner, contract=replace(CONTRACT, probe=probe))
+        return [outcome for outcome in map(gate.run, gate.check_ids) if outcome.is_red]
+
+    def test_a_valid_implementation_stays_in_the_process_that_was_probed(self):
+        runner = FakeRunner(echo)
+        assert self.red_outcomes(runner) == []
+        assert runner.played[:3] == [(1,), (1,), (1, 2)]
+
+    def test_it_does_not_use_up_a_fault_of_the_first_use_in_a_process(self):
+        runner = FakeRunner(lambda case: [] if len(runner.played) == 1 else echo(case))
+        assert self.red_outcomes(runner)[0].findings[0].rule == "echo"
+
+    def test_a_first_case_that_passes_in_a_new_process_is_no_fault(self):
+        """The probe plays it before it knows the design, under which it may be right."""
+        results = [[]]
+        assert self.red_outcomes(FakeRunner(lambda c: results.pop() if results else echo(c))) == []
+
+    def test_a_crash_that_no_check_meets_again_is_no_pass(self):
+        crashes = [Abort("ended the process", kind="died")]
+        runner = FakeRunner(lambda case: crashes.pop() if crashes else echo(case))
+        (outcome,) = self.red_outcomes(runner)
+        assert outcome.error.startswith("it ended the process before the checks")
 
 
 class TestShrinking:

@@ -4,7 +4,7 @@ import importlib
 import os
 from collections.abc import Iterable
 from types import FrameType
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
 from batching_conformance._text import describe, printable
 
@@ -47,6 +47,11 @@ class Abort(NamedTuple):
     @property
     def details(self) -> str:
         return with_output(self.where, self.output)
+
+
+def ended_the_process(observed: object) -> TypeGuard[Abort]:
+    """Whether a crash or a hang took the place of a case's result."""
+    return isinstance(observed, Abort) and observed.is_fatal
 
 
 def with_output(text: str, output: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, runtime_checkable
 
-from batching_conformance._core.abort import Abort, Unusable
+from batching_conformance._core.abort import Unusable, ended_the_process
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Case
 from batching_conformance._core.runner import Runner
@@ -117,7 +117,7 @@ class Executor(Generic[Case]):
         """
         previous: _Chunk[Case] = _Chunk([], [])
         for chunk in self._chunks(cases):
-            if any(map(_is_fatal, self._results(previous)[-1:])):
+            if any(map(ended_the_process, self._results(previous)[-1:])):
                 break
             following = self._send(chunk)
             yield from zip(previous.cases, self._results(previous), strict=True)
@@ -176,13 +176,13 @@ class Executor(Generic[Case]):
         chunk.observed = self.runner.receive(list(map(self._patience, chunk.cases)))
         work, last = sum(map(self.contract.work, chunk.cases)), chunk.observed[-1]
         self._count(len(chunk.cases), work, last)
-        if not _is_fatal(last):
+        if not ended_the_process(last):
             self._busy_seconds += monotonic() - self._sent_at
             self._work_timed += work
 
     def _count(self, cases: int, work: int, last_result: Any) -> None:
         self.cost += round(work * self.contract.unit_cost) + _CASE_COST * cases
-        if not _is_fatal(last_result):
+        if not ended_the_process(last_result):
             return
         if last_result.kind == "accident":
             what = f"it {last_result.what}, which no rule is to blame for"
@@ -195,7 +195,3 @@ class Executor(Generic[Case]):
             return self.timeout
         seconds_per_unit = 4 * self._busy_seconds / self._work_timed
         return self.timeout + seconds_per_unit * self.contract.work(case)
-
-
-def _is_fatal(result: Any) -> bool:
-    return isinstance(result, Abort) and result.is_fatal

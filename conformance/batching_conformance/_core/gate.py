@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
-from batching_conformance._core.abort import NotFound, Unusable
+from batching_conformance._core.abort import NotFound, Unusable, ended_the_process
 from batching_conformance._core.collector import few_collections
 from batching_conformance._core.contract import Applicability, Contract
 from batching_conformance._core.diagnosis import Fault
@@ -61,6 +61,8 @@ class Gate(Generic[Case]):
         self._sampler, self._write = sampler, write
         self.applicability = Applicability()
         self.load_error: str | None = None
+        # The cases of the probe, each with what was observed.
+        self._probed: list[tuple[Case, Any]] = []
         self._set_up_search()
 
     def open(self) -> None:
@@ -78,6 +80,8 @@ class Gate(Generic[Case]):
             self.load_error = str(error).strip()
         self._executor.start_seconds = monotonic() - began
         self._set_up_search()
+        if self._probed and self.load_error is None:
+            self._search.note_first_use(*self._probed[0])
 
     def close(self) -> None:
         """End its processes. A later `run` starts them again."""
@@ -141,7 +145,9 @@ class Gate(Generic[Case]):
 
     def _play_for_probe(self, case: Case) -> Any:
         """Under the user's tolerance, which may call for longer waits."""
-        return self._executor.play_one(self._scope.adapted(case) or case)
+        observed = self._executor.play_one(self._scope.adapted(case) or case)
+        self._probed.append((case, observed))
+        return observed
 
     def _set_up_search(self) -> None:
         """Fit the contract to what the probe found, and put its checks in order."""
@@ -185,7 +191,18 @@ class Gate(Generic[Case]):
         outcomes = Outcomes(
             self._checks, search.tallies, search.faults, accepted, advisory, self._write
         )
-        return outcomes.of(check_id)
+        outcome = outcomes.of(check_id)
+        is_clean = not outcome.is_red and advisory.issuperset(search.faults)
+        if is_clean and check_id == self.contract.searches[0].id:
+            self._require_no_crash_in_probe()
+        return outcome
+
+    def _require_no_crash_in_probe(self) -> None:
+        """The probe leaves a crash for the checks to report, and may have missed the design."""
+        for _, observed in self._probed:
+            if ended_the_process(observed):
+                what = f"it {observed.what} before the checks, but in none of them"
+                raise Unusable(f"{what}, so no rule is named\n{observed.details}")
 
     def _replayable(self) -> list[Saved]:
         return [saved for saved in self.expectations.saved or () if saved.fits(self._scope)]

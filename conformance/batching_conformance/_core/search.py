@@ -1,9 +1,10 @@
 """Running the checks in turn, and going on around each fault that turns up."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic
+from typing import Any, Generic
 
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.confirmation import Trials
@@ -63,6 +64,7 @@ class Search(Generic[Case]):
         # It outlives an interruption, since a fault that was found is left out from then on.
         self._tally: Tally[Case] = Tally()
         self._deferred: dict[str, list[Failure[Case]]] = defaultdict(list)
+        self._first_use: tuple[Case, Any] | None = None
         self._is_lookahead_stale = True
         self._spoiled = 0
         self._halted_by: str | None = None
@@ -76,6 +78,10 @@ class Search(Generic[Case]):
     @property
     def to_come(self) -> Sequence[Check[Case]]:
         return self._checks[len(self.tallies) :]
+
+    def note_first_use(self, case: Case, observed: Any) -> None:
+        """The probe's first case. A fault that needs a new process shows there and nowhere else."""
+        self._first_use = case, observed
 
     def advance(self, advisory: Collection[str]) -> None:
         """Run the next check. If that is interrupted, the next call begins it again."""
@@ -96,6 +102,8 @@ class Search(Generic[Case]):
         for failure in self._deferred.pop(check.id, [])[:MOST_DEFERRED]:
             if self._halted_by is None and self._scope.admits(failure.case):
                 self._go_around(check, failure)
+        if not isinstance(check, Rule) and not self.faults:
+            self._judge_first_use(check)
         self._look_ahead()
         start = 0
         while self._is_worth_scanning(check):
@@ -110,6 +118,18 @@ class Search(Generic[Case]):
         tally.halted_by = self._halted_by
         if isinstance(check, Rule):
             tally.limited_by.update(filter(None, map(self._scope.cause, check.parts)))
+
+    def _judge_first_use(self, check: Check[Case]) -> None:
+        """It was played before the design was known, so only a failure in a new process counts."""
+        if self._first_use is None:
+            return
+        (case, observed), self._first_use = self._first_use, None
+        case = self._scope.adapted(case) or case
+        with contextlib.suppress(Unusable):  # The judge cannot tell, so play it again.
+            if self._scope.judge(case, observed).found is None:
+                return
+        self._executor.restart()
+        self._go_around(check, Failure(case, self._executor.play_one(case), recent=()))
 
     def _is_worth_scanning(self, check: Check[Case]) -> bool:
         parts = check.parts if isinstance(check, Rule) else ()
