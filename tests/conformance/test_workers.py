@@ -7,6 +7,7 @@ import pytest
 
 from batching_conformance._contracts.scheduler.contract import CONTRACT
 from batching_conformance._runners import draws
+from batching_conformance._runners.child import Child
 from gates import broken_rules, verdict_of
 from helpers import EXAMPLE
 
@@ -78,3 +79,14 @@ def test_the_same_cases_are_drawn_from_site_packages_and_from_a_checkout(tmp_pat
         with closing(draws.Draws("wide:cases", "quick", 0)) as drawing:
             drawn.append(drawing.cases(tick=str))
     assert drawn[0] == drawn[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+def test_a_process_group_is_killed_only_once(monkeypatch):
+    """Once it is gone, the system may give its number to a stranger."""
+    killed = []
+    monkeypatch.setattr("os.killpg", lambda group, signal: killed.append(group))
+    child = Child([sys.executable, "-c", "input()"], ".")
+    child.close()
+    child.close()
+    assert len(killed) == 1

@@ -127,8 +127,7 @@ class Diagnosis(Generic[Case]):
             return Fault(self._optional.id, self._optional.parts[0], reproduction, hint)
         part = self._contract.shared_state if reproduction.earlier else None
         part = part or self._scope.last_part(reproduction.found)
-        rule = self._scope.rule_of(part) if part else self._contract.foundation
-        return Fault(rule.id, part, reproduction, hint)
+        return Fault(self._scope.rule_of(part).id, part, reproduction, hint)
 
     def _hint(self, found: Counterexample[Case]) -> str:
         return self._contract.hint(found, self._trials.unless_fatal) if self._contract.hint else ""

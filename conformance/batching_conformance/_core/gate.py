@@ -14,7 +14,7 @@ from batching_conformance._core.mix_ups import mix_up
 from batching_conformance._core.outcomes import Outcomes
 from batching_conformance._core.replay import Saved, replay
 from batching_conformance._core.results import Finding, Outcome
-from batching_conformance._core.rules import Case, Rule, run_order
+from batching_conformance._core.rules import Case, run_order
 from batching_conformance._core.runner import Runner
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scope import Scope
@@ -213,7 +213,7 @@ class Gate(Generic[Case]):
 
     def _replay(self, rule_id: str) -> Outcome:
         rule = self.contract.rule(rule_id)
-        if not isinstance(rule, Rule):
+        if rule is None:  # It is LOAD, and the implementation has loaded.
             return Outcome(rule_id, "passed")
         saved = [one for one in self._replayable() if one.rule == rule_id]
         return replay(

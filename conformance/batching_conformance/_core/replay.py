@@ -74,5 +74,4 @@ def _renamed(fault: Fault[Case], rule: Rule[Case], trials: Trials[Case]) -> Faul
         return fault
     shrunk = trials.shrink(found, trials.unless_fatal)
     part = scope.last_part(shrunk)
-    other = scope.rule_of(part) if part else trials.executor.contract.foundation
-    return Fault(other.id, part, replace(fault.reproduction, found=shrunk))
+    return Fault(scope.rule_of(part).id, part, replace(fault.reproduction, found=shrunk))

@@ -47,8 +47,9 @@ class Scope(Generic[Case]):
         other._causes = dict(self._causes)
         return other
 
-    def rule_of(self, part: Part) -> Rule[Case]:
-        return self._rules[part]
+    def rule_of(self, part: Part | None) -> Rule[Case]:
+        """With no part to blame, even the plainest case fails, which breaks the foundation."""
+        return self.contract.foundation if part is None else self._rules[part]
 
     def cause(self, part: Part) -> str | None:
         """The broken rule for which a part is left out, if it is."""

@@ -1,7 +1,7 @@
 """Checks for values that users give: arguments, and what is read back from a report."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from batching_conformance._text import describe
@@ -12,6 +12,14 @@ T = TypeVar("T")
 def require(condition: bool, complaint: str) -> None:
     if not condition:
         raise ValueError(complaint)
+
+
+def named(name: str, read: Callable[..., T], *arguments: Any) -> T:
+    """``read(*arguments)``, with ``name`` put before its complaint."""
+    try:
+        return read(*arguments)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def whole(value: Any, least: int = 0, most: int = 2**53) -> int:

@@ -119,7 +119,8 @@ class Child:
 
     def close(self) -> None:
         """End it and all that it started."""
-        self._kill_group()
+        if not self._closed:  # Later on, its number may be another group's.
+            self._kill_group()
         self._closed = True
         self._outgoing.put(None)
         self._process.wait()

@@ -57,6 +57,7 @@ class Draws:
             except (Ended, Silent):
                 child.close()
                 raise Unusable(f"Hypothesis drew no cases:\n{child.output}") from None
+            child.close()
             return self._cases
 
     def close(self) -> None:

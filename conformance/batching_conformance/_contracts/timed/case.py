@@ -38,6 +38,8 @@ ERRORS = (
     "AssertionError",
     "ConnectionError",
 )
+# The message of every error that the handler raises, by which a driver knows it again.
+HANDLER_ERROR = "the scenario has the handler fail here"
 MISCOUNTS = ("too few", "too many")
 # What can go wrong in a call of the handler.
 FAILURES = ("raises", *MISCOUNTS, *(f"raises {error}" for error in ERRORS))

@@ -14,7 +14,7 @@ from batching_conformance._contracts.timed.case import (
     Scenario,
     is_well_formed,
 )
-from batching_conformance._core.validation import finite, line_of_text, require, whole
+from batching_conformance._core.validation import finite, line_of_text, named, require, whole
 from batching_conformance._declaration import MOST_TOLERANCE_MS, TOLERANCE_MS
 from batching_conformance._text import describe, plain_ids
 from batching_conformance._virtual.holds import Hold
@@ -132,19 +132,19 @@ def from_json(saved: Any) -> Scenario:
 def from_arguments(arguments: Mapping[str, Any]) -> Scenario:
     """Raises ValueError with the argument's name and the cause."""
     values = {name: arguments[key] for name, (key, _) in _FIELDS.items() if key in arguments}
-    fail = _named("fail", _by_index, values.get("failures"))
+    fail = named("fail", _by_index, values.get("failures"))
     values["failures"] = [{"call": call, "how": how} for call, how in fail.items()]
-    arrivals = _named("arrivals", _listed, arguments["arrivals"])
+    arrivals = named("arrivals", _listed, arguments["arrivals"])
     requests = [{"at": at, "id": name} for at, name in zip(arrivals, plain_ids(), strict=False)]
     for name in ("id", "weight", "key"):
         key = _REQUEST_FIELDS[name].public_name
         if arguments.get(key) is not None:
-            column = _named(key, _listed, arguments[key])
+            column = named(key, _listed, arguments[key])
             require(len(column) == len(requests), f"{key} and arrivals must be equally long")
             for request, value in zip(requests, column, strict=True):
                 request[name] = value
-    for index, at in _named("cancel", _by_index, arguments.get("cancel")).items():
-        _named("cancel", lambda n: whole(n, 0, len(requests) - 1), index)
+    for index, at in named("cancel", _by_index, arguments.get("cancel")).items():
+        named("cancel", whole, index, 0, len(requests) - 1)
         requests[index]["cancel_at"] = at
     return _read(values, requests)
 
@@ -186,14 +186,7 @@ def _each(
     fields: Mapping[str, _Field], values: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> dict[str, Any]:
     return {
-        name: _named(*field, values[name])
+        name: named(*field, values[name])
         for name, field in fields.items()
         if name in values and not (values[name] is None and defaults.get(name, 0) is None)
     }
-
-
-def _named(name: str, read: Reader, value: Any) -> Any:
-    try:
-        return read(value)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None

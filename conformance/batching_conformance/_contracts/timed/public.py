@@ -20,7 +20,8 @@ from batching_conformance._contracts.timed.render import timeline
 from batching_conformance._contracts.timed.rules import RULE, RULES, rule_shown_by
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Unusable
-from batching_conformance._core.rules import Aspect, Part, Rule
+from batching_conformance._core.rules import Aspect, Rule
+from batching_conformance._core.scope import Scope
 from batching_conformance._core.validation import require as require_that
 from batching_conformance._core.violation import Violation
 from batching_conformance._declaration import TOLERANCE_MS, declaration_of
@@ -144,8 +145,13 @@ class _Referee:
     def __init__(
         self, player: Player, accepted: list[Rule[Scenario]], required: list[Rule[Scenario]]
     ) -> None:
-        self._player, self._accepted, self._required = player, accepted, required
-        self._accepted_parts = _with_dependents([part for rule in accepted for part in rule.parts])
+        self._player, self._required = player, required
+        # As in the gate, a known failure takes along the parts that build on it.
+        scope = Scope(ON_ASYNCIO)
+        for rule in accepted:
+            for part in rule.parts:
+                scope.leave_out(part, rule.id)
+        self._accepted_parts = set(filter(scope.cause, ON_ASYNCIO.parts))
 
     def judged(self, scenario: Scenario) -> BatcherRun:
         run = self._player.play(scenario)
@@ -214,19 +220,6 @@ class _Referee:
                 needs |= dict.fromkeys(kinds - remaining, rule)
                 kinds = kinds & remaining
         return needs
-
-
-def _with_dependents(parts: list[Part]) -> set[Part]:
-    """As in the gate, a known failure takes along the parts that build on it."""
-    found = set(parts)
-    while more := {
-        part
-        for rule in RULES
-        for part in rule.parts
-        if part not in found and found.intersection(part.builds_on)
-    }:
-        found |= more
-    return found
 
 
 def _id(scenario: Scenario, member: int | str) -> str:

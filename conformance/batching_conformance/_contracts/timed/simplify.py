@@ -8,7 +8,7 @@ from typing import Any
 from batching_conformance._contracts.timed.case import PLAIN_KEY, Scenario, retimed, scaled
 from batching_conformance._contracts.timed.plainer import WITHOUT
 from batching_conformance._core.contract import Counterexample
-from batching_conformance._core.moves import deletions, reductions
+from batching_conformance._core.moves import deletions, reductions, replaced
 from batching_conformance._text import plain_ids
 
 _MOST_TO_POLISH = 8
@@ -86,11 +86,7 @@ def _lighter(scenario: Scenario) -> Iterator[Scenario]:
             lighter = (r._replace(weight=rounded(r.weight * smaller / budget)) for r in requests)
             yield scenario._replace(budget=smaller, requests=tuple(lighter))
     for index, request in enumerate(requests[:_MOST_TO_POLISH]):
-        one_less = (
-            *requests[:index],
-            request._replace(weight=request.weight - 1),
-            *requests[index + 1 :],
-        )
+        one_less = replaced(requests, index, request._replace(weight=request.weight - 1))
         yield scenario._replace(budget=budget - 1, requests=one_less)
 
 

@@ -11,6 +11,7 @@ from batching_conformance._contracts.scheduler.case import (
     NotABatch,
     Result,
     Trace,
+    has_loop,
     ids_in,
     spell_out,
     work_in,
@@ -86,7 +87,7 @@ def _has_no_string_id(event: Event) -> bool:
 
 
 def _message_source(trace: Trace) -> str:
-    if Loop not in map(type, trace.calls):
+    if not has_loop(trace):
         return repr(_message(trace))
     size, wait = trace.limits[0]
     parts = []

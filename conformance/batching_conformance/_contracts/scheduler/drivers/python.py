@@ -245,7 +245,7 @@ class _Player:
             try:
                 self._schedulers.popitem()[1].flush_all()
             except BaseException as error:
-                abort_from(error)
+                abort_from(error)  # It raises Ctrl-C again. No rule is about any other error here.
 
     def _first_change(self) -> Changed:
         index = next(

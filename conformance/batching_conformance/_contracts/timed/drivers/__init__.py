@@ -1,1 +1,1 @@
-"""The ways to play a scenario on a batcher: on asyncio, and on threads."""
+"""The ways to play a scenario on a batcher: on asyncio, on threads, and in a program."""

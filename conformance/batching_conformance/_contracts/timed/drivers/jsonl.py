@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
-from batching_conformance._contracts.timed.case import MISCOUNTS, Failure, Scenario
+from batching_conformance._contracts.timed.case import HANDLER_ERROR, MISCOUNTS, Failure, Scenario
 from batching_conformance._contracts.timed.drivers.replies import (
     Batch,
     Reply,
@@ -29,8 +29,6 @@ from batching_conformance._core.replies import quote
 from batching_conformance._core.wire import Wire
 from batching_conformance._syntax import JAVASCRIPT
 from batching_conformance._text import clip, describe, printable
-
-_HANDLER_ERROR = "the scenario has the handler fail here"
 
 
 def message(scenario: Scenario) -> str:
@@ -67,7 +65,7 @@ def _failure(failure: Failure) -> dict[str, Any]:
     if failure.how in MISCOUNTS:
         return failure._asdict()
     name = failure.how.removeprefix("raises").strip() or "Error"
-    return {"call": failure.call, "how": "error", "name": name, "message": _HANDLER_ERROR}
+    return {"call": failure.call, "how": "error", "name": name, "message": HANDLER_ERROR}
 
 
 def read(scenario: Scenario, fields: dict[str, Any], hello: dict[str, Any]) -> Run:
@@ -123,7 +121,7 @@ class _Reading:
         closing = self._reply.closing
         if closing is not None and closing.ended_at is None:
             return Abort("never finished closing")
-        if closing is not None and closing.error and _HANDLER_ERROR not in closing.error:
+        if closing is not None and closing.error and HANDLER_ERROR not in closing.error:
             return _abort("failed to close: ", closing.error)
         return None
 

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from batching_conformance._adapter import Rejected
-from batching_conformance._contracts.timed.case import Scenario
+from batching_conformance._contracts.timed.case import HANDLER_ERROR, Scenario
 from batching_conformance._contracts.timed.run import CallerOutcome, Emission, OutcomeKind
 from batching_conformance._core.abort import abort_from
 from batching_conformance._declaration import Declaration
 from batching_conformance._text import describe
 
 _RESULT = "result of "
-_MESSAGE = "the scenario has the handler fail here"
 
 
 class HandlerError(Exception):
@@ -32,7 +31,9 @@ def is_the_handlers(error: BaseException | None) -> bool:
     """Whether the kit's handler raised it, or else all that it was raised from."""
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_the_handlers, error.exceptions))
-    return error is not None and (error.args == (_MESSAGE,) or is_the_handlers(error.__cause__))
+    return error is not None and (
+        error.args == (HANDLER_ERROR,) or is_the_handlers(error.__cause__)
+    )
 
 
 class Recorder:
@@ -99,9 +100,9 @@ class Recorder:
             return number, duration, [*results, f"{_RESULT}nobody"]
         named = failure.removeprefix("raises").strip()
         if not named:
-            return number, duration, HandlerError(_MESSAGE)
+            return number, duration, HandlerError(HANDLER_ERROR)
         error_class = pkgutil.resolve_name(named if "." in named else f"builtins.{named}")
-        return number, duration, error_class(_MESSAGE)
+        return number, duration, error_class(HANDLER_ERROR)
 
     def note_cancelled(self, emission: int) -> None:
         self.emissions[emission] = self.emissions[emission]._replace(cancelled_at=self._now())
