@@ -1,7 +1,7 @@
 """Putting a gate together: a contract, a way to run the implementation, and sources of cases."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.gate import Expectations, Gate
-from batching_conformance._core.lookahead import Lookahead, Tick
-from batching_conformance._core.runner import Runner
+from batching_conformance._core.lookahead import Lookahead
+from batching_conformance._core.runner import Runner, Tick, do_nothing
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance._core.subject import Subject, contract_of
 from batching_conformance._registry import KINDS
 from batching_conformance._reports.findings import FindingWriter
-from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions, do_nothing
+from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions
 from batching_conformance._runners.draws import Draws
 from batching_conformance._runners.in_process import InProcess
 from batching_conformance._runners.node import NodeProgram
@@ -38,12 +38,10 @@ class RunSettings:
 class Launcher:
     """Makes the gates of one run. Closing it ends every process that they started.
 
-    ``folder`` is where relative names start. ``tick`` is called often while a gate waits.
+    ``folder`` is where relative names start.
     """
 
-    def __init__(
-        self, settings: RunSettings, folder: str, tick: Callable[[], object] = do_nothing
-    ) -> None:
+    def __init__(self, settings: RunSettings, folder: str, tick: Tick = do_nothing) -> None:
         self._settings = settings
         self._conditions = Conditions(folder, settings.timeout, tick)
         self._resources = contextlib.ExitStack()

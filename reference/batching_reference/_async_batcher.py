@@ -10,14 +10,7 @@ from functools import partial
 from typing import Any, Generic, Self
 
 from batching_reference._arguments import require_count, require_finite
-from batching_reference._handler import (
-    Handler,
-    HandlerThreads,
-    Item,
-    Result,
-    as_results,
-    is_async,
-)
+from batching_reference._handler import Handler, HandlerThreads, Item, Result, as_results, is_async
 from batching_reference._key_queue import Batch, KeyQueue
 
 

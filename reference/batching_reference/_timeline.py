@@ -64,8 +64,8 @@ class Timeline:
             return 0
         mean = sum(self.waits_until(moments)) / count
         # Adding in another order moves the mean by less than this. Sort only if that could show.
-        doubt = mean * count * 2 * sys.float_info.epsilon
-        if settle_ties and round(mean - doubt, DECIMALS) != round(mean + doubt, DECIMALS):
+        margin = mean * count * 2 * sys.float_info.epsilon
+        if settle_ties and round(mean - margin, DECIMALS) != round(mean + margin, DECIMALS):
             order = sorted(range(count), key=self.finish_steps.__getitem__)
             mean = sum(moments[index] - self.arrivals[index] for index in order) / count
         return round(mean, DECIMALS)

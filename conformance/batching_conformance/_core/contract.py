@@ -132,7 +132,8 @@ class Contract(Generic[Case]):
     # the failure. A result that `from_json` refuses is passed over.
     simplify: Callable[[Counterexample[Case]], Iterable[Case]]
     complexity: Callable[[Case], Any]
-    # With this test, the shrinker also tries the general moves of moves.py.
+    # Whether a case that a move made may be played. Only a contract that gives this test gets the
+    # general moves of moves.py as well.
     is_well_formed: Callable[[Case], bool] | None = None
 
     # From render.py: one sentence and a timeline; and advice, for which it may play more cases.

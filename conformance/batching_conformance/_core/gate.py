@@ -15,7 +15,7 @@ from batching_conformance._core.outcomes import Outcomes
 from batching_conformance._core.replay import Saved, replay
 from batching_conformance._core.results import Finding, Outcome
 from batching_conformance._core.rules import Case, run_order
-from batching_conformance._core.runner import Runner
+from batching_conformance._core.runner import Runner, do_nothing
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scope import Scope
 from batching_conformance._core.search import Search
@@ -70,10 +70,10 @@ class Gate(Generic[Case]):
         began = monotonic()
         try:
             self._executor.runner.start()
-            if self.contract.probe is None and (wire := self.subject.wire):
-                self.applicability = Applicability(wire.not_applicable, wire.cannot_carry)
-            elif self.contract.probe is not None:
+            if self.contract.probe is not None:
                 self.applicability = self.contract.probe(self._play_for_probe)
+            elif wire := self.subject.wire:
+                self.applicability = Applicability(wire.not_applicable, wire.cannot_carry)
         except NotFound:
             raise
         except Unusable as error:
@@ -101,7 +101,9 @@ class Gate(Generic[Case]):
             return [LOAD]
         if self.expectations.saved is None:
             return list(self._checks)
-        return list(dict.fromkeys(saved.rule for saved in self._replayable())) or self._load_only()
+        if not self.expectations.saved:
+            return [LOAD]  # The report has no case for it, because it did not even load.
+        return list(dict.fromkeys(saved.rule for saved in self._replayable()))
 
     @property
     def advisory(self) -> set[str]:
@@ -126,7 +128,7 @@ class Gate(Generic[Case]):
             return self.applicability.not_applicable.get(rule_id, "nothing in its design needs it")
         return self.applicability.not_applicable.get(rule_id)
 
-    def run(self, check_id: str, announce: Callable[[str], object] = str) -> Outcome:
+    def run(self, check_id: str, announce: Callable[[str], object] = do_nothing) -> Outcome:
         """The outcome of one item. ``announce`` is told of each check as it begins."""
         if self.load_error is not None:
             return Outcome(check_id, "failed", error=self.load_error)
@@ -206,10 +208,6 @@ class Gate(Generic[Case]):
 
     def _replayable(self) -> list[Saved]:
         return [saved for saved in self.expectations.saved or () if saved.fits(self._scope)]
-
-    def _load_only(self) -> list[str]:
-        """A report may hold no case for an implementation, because it did not even load."""
-        return [] if self.expectations.saved else [LOAD]
 
     def _replay(self, rule_id: str) -> Outcome:
         rule = self.contract.rule(rule_id)

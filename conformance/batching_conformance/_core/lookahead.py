@@ -9,10 +9,8 @@ from typing import Generic
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.rules import Case
+from batching_conformance._core.runner import Tick
 from batching_conformance._core.scan import Report, Scan
-
-# Called often while a worker is waited for.
-Tick = Callable[[], object]
 
 
 class _Stopped(Exception):

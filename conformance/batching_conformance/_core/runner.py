@@ -9,6 +9,13 @@ from typing import Any, NamedTuple, Protocol
 Heartbeat = MutableSequence[int]
 STEP, CASE = range(2)
 
+# Called often while a process is waited for. It may show progress, or raise to end the wait.
+Tick = Callable[[], object]
+
+
+def do_nothing(*arguments: object) -> None:
+    """For a callback that is not needed."""
+
 
 class Driver(NamedTuple):
     """A contract's way to play cases on a Python implementation. It is sent to the worker."""

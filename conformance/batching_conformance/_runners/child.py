@@ -70,7 +70,7 @@ class Child:
         self,
         patience: float,
         progress: Callable[[], object],
-        more_patience: Callable[[], float] = float,
+        more_patience: Callable[[], float] | None = None,
     ) -> bytes:
         """Wait for a line. The wait starts anew whenever ``progress()`` changes.
 
@@ -87,7 +87,10 @@ class Child:
             # One long gap means that we were suspended too, which is not the child's fault.
             waited = 0.0 if state != seen else waited + min(now - before, 10 * _TICK)
             seen, before = state, now
-            if waited > patience and waited > (limit := max(patience, more_patience())):
+            if waited <= patience:
+                continue
+            limit = max(patience, more_patience()) if more_patience else patience
+            if waited > limit:
                 raise Silent(limit)
 
     @property

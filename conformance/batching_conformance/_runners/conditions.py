@@ -1,23 +1,20 @@
 """What every runner needs to know about the run."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from batching_conformance._core.runner import Tick, do_nothing
 
 DEFAULT_TIMEOUT = 10.0
 
 
-def do_nothing() -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Conditions:
-    """``folder`` is where relative names start; ``tick`` is called often while waiting."""
+    """``folder`` is where relative names start."""
 
     folder: str = field(default_factory=os.getcwd)
     timeout: float = DEFAULT_TIMEOUT
-    tick: Callable[[], object] = do_nothing
+    tick: Tick = do_nothing
 
     @property
     def start_timeout(self) -> float:

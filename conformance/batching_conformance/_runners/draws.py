@@ -10,11 +10,11 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 from batching_conformance._core.abort import Unusable
+from batching_conformance._core.runner import Tick
 from batching_conformance._runners.child import Child, Ended, Silent
 from batching_conformance._runners.interpreter import python_command, python_environment
 from batching_conformance._runners.messages import MARK, pack, unpack
@@ -47,7 +47,7 @@ class Draws:
                 self._resources.callback(self._child.close)
             return self._child
 
-    def cases(self, tick: Callable[[], object]) -> list[Any]:
+    def cases(self, tick: Tick) -> list[Any]:
         with self._lock:
             child = self.begin()
             try:

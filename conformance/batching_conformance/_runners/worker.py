@@ -172,7 +172,7 @@ class Worker:
         self._heartbeat[:] = bytes(HEARTBEAT_BYTES)
         self._child.write(message)
 
-    def _reply(self, patience: float, patience_now: Callable[[], float] = float) -> Any:
+    def _reply(self, patience: float, patience_now: Callable[[], float] | None = None) -> Any:
         began = monotonic()
         warm_up = 0 if self._has_played else self._warm_up
         reply = self._read(patience + warm_up, patience_now)
@@ -187,15 +187,14 @@ class Worker:
             raise reply
         return reply
 
-    def _read(self, patience: float, patience_now: Callable[[], float] = float) -> Any:
+    def _read(self, patience: float, patience_now: Callable[[], float] | None = None) -> Any:
         """The next message, or the `Abort` that took its place."""
         assert self._child is not None
         try:
-            while MARK not in (
-                line := self._child.read_line(patience, self._progress, patience_now)
-            ):
-                pass
-            return unpack(line)
+            while True:
+                line = self._child.read_line(patience, self._progress, patience_now)
+                if MARK in line:
+                    return unpack(line)
         except Ended as ended:
             if self._counter(ENDING) == OUT_OF_MEMORY:
                 return self._post_mortem(Abort("ran out of memory", kind="accident"))

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from batching_conformance._core.collector import collector_paused
+from batching_conformance._core.runner import do_nothing
 from batching_conformance._text import one_line
 from batching_conformance._virtual import one_cpu, patches, real_waits
 from batching_conformance._virtual.clock import Clock
@@ -227,7 +228,7 @@ class Session:
 
     def _end(self, episode: Episode) -> None:
         world = self._world
-        world.limit_ns, world.on_switch = math.inf, tuple
+        world.limit_ns, world.on_switch = math.inf, do_nothing
         world.clock.undo_wall_steps()
         if episode.holder is not None:
             episode.holder.stop()

@@ -16,6 +16,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, Protocol
 
+from batching_conformance._core.runner import do_nothing
 from batching_conformance._virtual.clock import Clock
 from batching_conformance._virtual.files import is_own_file
 from batching_conformance._virtual.queues import Queues, Waiter
@@ -82,7 +83,7 @@ class World(Queues[Member]):
         # Those that were members when an interruption, such as Ctrl-C, ended the taking of turns.
         self.abandoned: list[Member] = []
         self.tracer: Tracer | None = None
-        self.on_switch: Callable[[], object] = tuple
+        self.on_switch: Callable[[], object] = do_nothing
         self.switches = 0
         self.used_older_lock = False
         self._ended: Member | None = None
@@ -174,7 +175,7 @@ class World(Queues[Member]):
 
     def _give_up(self) -> Member:
         """The time limit has passed, so the main thread is to run and raise `Stuck`."""
-        self._is_stuck, self.on_switch = True, tuple
+        self._is_stuck, self.on_switch = True, do_nothing
         self.make_ready(self.main)
         return self.ready.pop()
 

@@ -32,12 +32,14 @@ class Policy:
         self.sends_full_batch_at_once = not self._design.full_batch_waits
         # If it does not promise to wait, it may also send some requests and keep others.
         self.waits_for_more = self._design.timer not in ("adaptive", "none")
-        self.keeps_exact_fit_whole = self._design.timer in ("oldest", "idle")
+        # A partial batch stays for a whole wait after its first request, or longer.
+        self._waits_in_full = self._design.timer in ("oldest", "idle")
+        self.keeps_exact_fit_whole = self._waits_in_full
         self.goes_by_previous_batch = self._design.timer == "periodic"
 
     def not_before(self, oldest: int, previous_partial_at: float | None) -> float:
         """The earliest time for a partial batch, given its first request."""
-        if self.keeps_exact_fit_whole:
+        if self._waits_in_full:
             return self._arrivals[oldest] + self._scenario.wait
         if self.goes_by_previous_batch and previous_partial_at is not None:
             return previous_partial_at + self._scenario.wait

@@ -6,12 +6,7 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from batching_conformance._adapter import Unsupported
-from batching_conformance._contracts.timed.case import (
-    MISCOUNTS,
-    Failure,
-    Scenario,
-    with_design,
-)
+from batching_conformance._contracts.timed.case import MISCOUNTS, Failure, Scenario, with_design
 from batching_conformance._contracts.timed.cases import generate
 from batching_conformance._contracts.timed.fields import needed_arguments, to_arguments
 from batching_conformance._core.abort import Unusable

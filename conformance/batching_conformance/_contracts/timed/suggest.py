@@ -6,11 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from batching_conformance._contracts.timed.case import (
-    Scenario,
-    events,
-    with_tolerance,
-)
+from batching_conformance._contracts.timed.case import Scenario, events, with_tolerance
 from batching_conformance._contracts.timed.judge import judge
 from batching_conformance._contracts.timed.mismatch import MISTIMED
 from batching_conformance._contracts.timed.rules import RULE

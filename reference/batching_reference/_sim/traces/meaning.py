@@ -67,8 +67,8 @@ def interpret(table: Table, options: Options, name: str) -> Trace:
             recorded[duration] = _recorded(values, layout, arrivals, unit, moment, duration)
         except Problem as problem:
             unreadable[_DETAILS[duration]] = str(problem.in_file(name))
-    if not options.time_unit and (doubt := _too_slow(recorded, values["tokens"])):
-        recorded, unreadable["latencies"] = {}, str(doubt.in_file(name))
+    if not options.time_unit and (too_slow := _too_slow(recorded, values["tokens"])):
+        recorded, unreadable["latencies"] = {}, str(too_slow.in_file(name))
     is_replay = layout.format == MOONCAKE and unit == "s" and not options.time_unit
     return Trace(
         arrival_times=seconds_since(min(arrivals) if origin == "first" else 0, arrivals, unit),

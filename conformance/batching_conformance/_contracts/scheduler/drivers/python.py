@@ -38,11 +38,7 @@ from batching_conformance._contracts.scheduler.ids import (
 from batching_conformance._core.abort import Abort, abort_from
 from batching_conformance._core.runner import STEP, Driver, Heartbeat
 from batching_conformance._text import describe
-from batching_conformance._virtual.leaps import (
-    clocks_in_hand,
-    leaping_clocks,
-    own_threads,
-)
+from batching_conformance._virtual.leaps import clocks_in_hand, leaping_clocks, own_threads
 from batching_conformance._virtual.stand_ins import real_sleep
 
 JUNK = "junk"
