@@ -180,6 +180,15 @@ class TestProbe:
         results = [[]]
         assert self.red_outcomes(FakeRunner(lambda c: results.pop() if results else echo(c))) == []
 
+    def test_advice_on_the_first_case_costs_a_search_nothing(self):
+        def probe(play):
+            play((5, 6))
+            return Applicability(optional=["order"])
+
+        runner = FakeRunner(lambda case: reverses(case) if case == (5, 6) else echo(case))
+        gate = open_gate(runner, contract=replace(CONTRACT, probe=probe))
+        assert gate.run("exhaustive").claim == "all triples"
+
     def test_a_crash_that_no_check_meets_again_is_no_pass(self):
         crashes = [Abort("ended the process", kind="died")]
         runner = FakeRunner(lambda case: crashes.pop() if crashes else echo(case))

@@ -126,10 +126,20 @@ class Search(Generic[Case]):
         (case, observed), self._first_use = self._first_use, None
         case = self._scope.adapted(case) or case
         with contextlib.suppress(Unusable):  # The judge cannot tell, so play it again.
-            if self._scope.judge(case, observed).found is None:
+            if not self._breaks_a_binding_rule(case, observed):
                 return
         self._executor.restart()
-        self._go_around(check, Failure(case, self._executor.play_one(case), recent=()))
+        observed = self._executor.play_one(case)
+        if self._breaks_a_binding_rule(case, observed):
+            self._go_around(check, Failure(case, observed, recent=()))
+
+    def _breaks_a_binding_rule(self, case: Case, observed: Any) -> bool:
+        """What an optional rule judges is left to its own check."""
+        found = self._scope.judge(case, observed).found
+        if found is None:
+            return False
+        rules = map(self._scope.rule_of, self._scope.aspects_of(found))
+        return not any(rule.is_optional for rule in rules)
 
     def _is_worth_scanning(self, check: Check[Case]) -> bool:
         parts = check.parts if isinstance(check, Rule) else ()
