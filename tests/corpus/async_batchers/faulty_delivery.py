@@ -272,3 +272,26 @@ class FalsyResultLooksMissing(TimerBatcher):
                 super().answer([request], [result])
             else:
                 self.fail([request], LookupError("no result"))
+
+
+@breaks("exactly-once", "no-stall")
+class RetiredWorkersStillCount(WorkerBatcher):
+    """Load starts a second worker. Each retires after 30 s of silence, and neither starts again."""
+
+    def start(self):
+        self.pending, self.changed, self.stopping, self.workers = [], asyncio.Event(), False, 0
+
+    def accept(self, request):
+        super().accept(request)
+        if self.workers < 2 and (not self.tasks or len(self.pending) > 8 * self.max_batch_size):
+            self.workers += 1
+            self.spawn(self.work())
+
+    async def next_batch(self):
+        while not (self.pending or self.stopping):
+            try:
+                await asyncio.wait_for(self.until(lambda: self.pending), 30)
+            except TimeoutError:
+                self.workers -= self.workers < 2
+                return []
+        return await super().next_batch()

@@ -201,3 +201,11 @@ class CatchesOnlyExpectedErrors(TimerBatcher):
         if not isinstance(error, RuntimeError | OSError | ValueError):
             raise error
         await super().on_error(batch, error)
+
+
+@breaks("handler-error")
+class ErrorDuringClosingDropsTheBacklog(WorkerBatcher):
+    async def on_error(self, batch, error):
+        await super().on_error(batch, error)
+        if self.stopping:
+            self.pending.clear()

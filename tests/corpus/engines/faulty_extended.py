@@ -225,6 +225,18 @@ class BlocksBehindTheWindowAreLost(SlidingWindow):
         request.blocks[index] = None
 
 
+@breaks("no-leak")
+class PreemptionPastTheWindowLosesBlocks(SlidingWindow):
+    """It takes a block table that starts with None for one that was released already."""
+
+    window = 10
+
+    def preempt(self, request):
+        if request.blocks[:1] == [None]:
+            request.blocks = []
+        super().preempt(request)
+
+
 def null_block_for_none(blocks, size):
     def slot(position):
         block = blocks[position // size]

@@ -237,6 +237,7 @@ RULES = [
             if_extended(with_leak_check(with_aborts_at_copies(_RETURNING, each=12), [3])),
             if_extended(with_leak_check(with_aborts_at_copies(_COPYING, each=2), [3], [1])),
             with_leak_check(past_the_window(with_aborts(sweeps.eventful, each=4)), [1, 3]),
+            with_leak_check(extensions.crowded_windows, [1]),
         ),
     ),
     Rule(

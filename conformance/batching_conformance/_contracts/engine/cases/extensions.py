@@ -23,6 +23,7 @@ from batching_conformance._core.sampling import Sampler
 # An abort is aimed at each of these distances before a step that copies. A copy that takes time
 # is seen only when it lands, and one that a plan asks for is seen before its row.
 _STEPS_BEFORE_A_COPY = (2, 1, 0, -1)
+_LONGEST_CROWDED_ANSWER = 40
 
 
 def if_extended(generator: Generator) -> Generator:
@@ -79,6 +80,23 @@ def sliding_windows(sampler: Sampler) -> Iterator[Workload]:
                 Request(f"n{n}", (2 + n,) * (blocks * block), 1, decodes_at + n) for n in range(7)
             )
             yield Workload((first, *others), 2, budget, kv_tokens)
+
+
+def crowded_windows(sampler: Sampler) -> Iterator[Workload]:
+    """Requests that are pre-empted once blocks have left their windows.
+
+    Such a request holds little, so the cache runs short only if several decode side by side.
+    """
+    design = design_of(sampler)
+    if design.window is None or design.window > LARGEST_WINDOW:
+        return
+    block = design.block
+    # Each prompt ends at the edge of a block, so all need their next one in the same step.
+    length = design.whole_blocks(design.window) + block
+    max_tokens = min(3 * block + 1, _LONGEST_CROWDED_ANSWER)
+    requests = tuple(Request(f"w{n}", (1 + n,) * length, max_tokens) for n in range(6))
+    for spare_blocks in range(0, 2 * length // block, max(length // block // 4, 1)):
+        yield Workload(requests, 6, None, smallest_cache(requests, design) + spare_blocks * block)
 
 
 def worth_offloading(sampler: Sampler) -> Iterator[Workload]:
