@@ -1,11 +1,6 @@
 """Advice for a failure that the adapter, or an attribute that it did not set, would explain."""
 
-from batching_conformance._contracts.engine.case import (
-    DEFAULT_STEP_TOKENS,
-    Request,
-    Run,
-    Workload,
-)
+from batching_conformance._contracts.engine.case import DEFAULT_STEP_TOKENS, Request, Run, Workload
 from batching_conformance._contracts.engine.design import BLOCK, LARGEST_BLOCK
 from batching_conformance._contracts.engine.judge import Found
 from batching_conformance._contracts.engine.judge.history import NEVER, lives_in

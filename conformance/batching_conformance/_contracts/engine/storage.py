@@ -7,7 +7,7 @@ from typing import Any
 
 from batching_conformance._contracts.engine.case import LAST_TOKEN, LONGEST, Request, Workload
 from batching_conformance._contracts.engine.limits import why_malformed
-from batching_conformance._core.validation import line_of_text, one_of, require, whole
+from batching_conformance._core.validation import line_of_text, named, one_of, require, whole
 from batching_conformance._text import describe, plain_ids
 
 _MOST_REQUESTS, _MOST_TOKENS, _LAST_STEP = 10_000, 1_000_000, 100_000
@@ -35,10 +35,7 @@ def from_json(saved: Any) -> Workload:
     )
     requests, tokens = [], 0
     for index, (one, id) in enumerate(zip(listed, plain_ids(), strict=False)):
-        try:
-            requests.append(_request(one, id))
-        except ValueError as error:
-            raise ValueError(f"requests[{index}]: {error}") from None
+        requests.append(named(f"requests[{index}]", _request, one, id))
         tokens += requests[-1].size
         require(tokens <= _MOST_TOKENS, f"a workload may have {_MOST_TOKENS:,} tokens at most")
     workload = Workload(
@@ -75,10 +72,7 @@ def _request(saved: Any, default_id: str) -> Request:
 
 
 def _whole(name: str, value: Any, least: int, most: int) -> int:
-    try:
-        return whole(value, least, most)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+    return named(name, whole, value, least, most)
 
 
 def _wholes(name: str, values: Any, least: int, most: int) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from batching_conformance._contracts.engine.cases.scaling import scaled
 from batching_conformance._contracts.engine.design import BLOCK
 from batching_conformance._contracts.engine.judge.policy import MOST_ROUNDS
 from batching_conformance._contracts.engine.limits import smallest_cache
+from batching_conformance._core.moves import replaced
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._text import count
 
@@ -52,7 +53,7 @@ def exhaustive(sampler: Sampler) -> Iterator[Workload]:
                 for n, request in enumerate(requests):
                     for step in range(request.add_at, last_abort + 1):
                         aborted = request._replace(abort_at=(step,))
-                        yield Workload((*requests[:n], aborted, *requests[n + 1 :]), *limits)
+                        yield Workload(replaced(requests, n, aborted), *limits)
 
 
 def exhaustive_claim(sampler: Sampler) -> str:

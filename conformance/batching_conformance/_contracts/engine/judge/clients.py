@@ -22,14 +22,9 @@ def first_wrong_output(run: Run, lives: dict[str, Life]) -> Mismatch | None:
                     aborted = f"{id} is aborted before step {life.aborted_at}"
                     sentence = f"{aborted}, and gets a token in step {now}"
                     return Mismatch("after abort", now, sentence, id)
-            answer, number = life.answer, received[id] + 1
-            if number > len(answer) or (token, finished) != (
-                answer[number - 1],
-                number == len(answer),
-            ):
-                wrong = _wrong_output(answer, received[id], token, finished)
+            if wrong := _wrong_output(life.answer, received[id], token, finished):
                 return Mismatch("wrong output", now, f"{id} {wrong}", id)
-            received[id] = number
+            received[id] += 1
     return None
 
 
@@ -45,12 +40,15 @@ def _tokens_in_flight(run: Run, life: Life, now: int) -> int:
     return max(1, *(sum(id == life.request.id for id, _, _ in step.rows) for step in steps))
 
 
-def _wrong_output(answer: list[int], received: int, token: int, finished: bool) -> str:
+def _wrong_output(answer: list[int], received: int, token: int, finished: bool) -> str | None:
+    """What is wrong with a client's next token, if anything."""
     if received >= len(answer):
         return f"gets token {describe(token)} after it has finished"
     if token != answer[received]:
         number = f"its token number {received + 1}"
         return f"gets {describe(token)} as {number}, but the model's is {answer[received]}"
+    if finished == (received + 1 == len(answer)):
+        return None
     if finished:
         return f"is marked finished after {received + 1} of its {len(answer)} tokens"
     last = "token 0" if token == END_TOKEN else f"the last of its {count(len(answer), 'token')}"
