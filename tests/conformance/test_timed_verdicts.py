@@ -155,3 +155,14 @@ def test_traces_for_an_adapter_have_what_it_declares(trace):
 
 def test_the_strategy_goes_by_its_own_name():
     assert repr(batcher_traces()) == "batcher_traces()"
+
+
+def test_a_retry_of_copied_ids_that_repeat_is_not_judged():
+    async def retries_copies(emit, items):
+        try:
+            return await emit([str(item) for item in items])
+        except Exception:
+            return await emit([str(item) for item in items])
+
+    with pytest.raises(Unsupported, match="looks like its twin"):
+        run_batcher(changed(handle=retries_copies), 2, 10, [0, 0], ids="aa", fail={0: "raises"})

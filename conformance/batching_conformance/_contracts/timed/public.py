@@ -159,7 +159,7 @@ class _Referee:
             raise Unsupported(f"the adapter {run.abort.what}")
         if run.traits.blurs_repeated_ids:
             raise Unsupported(
-                "the batcher copies IDs, so a cancelled one cannot be told from its twin"
+                "the batcher copies IDs, so a cancelled or retried one looks like its twin"
             )
         mismatches = list(judge(scenario, run))
         if self._may_answer_nobody(scenario, run, mismatches):

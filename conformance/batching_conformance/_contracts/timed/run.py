@@ -60,7 +60,7 @@ class Traits(NamedTuple):
     refuses_limits: bool = False
     # It is a context manager for the other driver.
     is_other_kind: bool = False
-    # Repeated IDs came back as copies, and a cancellation makes it unclear which is which.
+    # Repeated IDs came back as copies, and a cancellation or a retry hides which is which.
     blurs_repeated_ids: bool = False
     has_threads: bool = False
     emits_on_threads: bool = False

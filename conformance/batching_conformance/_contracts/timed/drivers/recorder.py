@@ -179,6 +179,7 @@ class Recorder:
             # It is a copy, so take it for the oldest request with that ID that can still come.
             kinds = {n: self.outcomes[n].kind for n in indexes}
             index = next((n for n in open_ones if kinds[n] != "rejected"), open_ones[0])
-            self.blurs_repeated_ids |= len(indexes) > 1 and "gave up" in kinds.values()
+            is_unclear = bool(retries) or "gave up" in kinds.values()
+            self.blurs_repeated_ids |= len(indexes) > 1 and is_unclear
         self._unemitted.discard(index)
         return index
