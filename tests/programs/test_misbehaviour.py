@@ -95,7 +95,7 @@ def test_a_program_that_cannot_start_fails(run):
 
 
 def test_a_program_with_no_contract_that_we_know_fails(run):
-    assert '"scheduler" or "simulator"' in failure_of(run, unruly("hello_other_contracts"))
+    assert '"simulator" or "batcher"' in failure_of(run, unruly("hello_other_contracts"))
 
 
 def test_a_flood_is_cut_short_and_cannot_steer_the_terminal(run):
