@@ -70,6 +70,11 @@ RUNS = {
         0,
         "state machine",
     ),
+    "with budget and keys": (
+        ["--batching-async=corpus.async_batchers.reference:budget_and_keys"],
+        0,
+        "asyncio batcher",
+    ),
     "Node.js batcher": ([f"--batching-node={EXAMPLES}/node/adapter.mjs"], 0, "asyncio batcher"),
     "threaded batcher": (
         ["--batching-threaded=corpus.threaded_batchers.valid_designs:ConditionAndWorker"],

@@ -93,6 +93,7 @@ class Scan(Generic[Case]):
             elif not report.has_judged:
                 report.has_judged = not own or bool(contract.situations_in(case, own))
             recent.append(case)
+            del observed  # It can be large, and the next is made before the loop goes round.
         if self.check.claim is not None:
             report.claim = self.check.claim(sampler)
         return report

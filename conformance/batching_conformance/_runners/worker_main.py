@@ -74,13 +74,12 @@ class _Player:
         self._driver, self._implementation = driver, implementation
         self._heartbeat, self._journal = heartbeat, journal
 
-    def play(self, cases: list[Any]) -> Iterator[Any]:
+    def play(self, index: int, case: Any) -> Any:
         heartbeat = self._heartbeat
-        for index, case in enumerate(cases):
-            heartbeat[CASE], heartbeat[STEP], heartbeat[PLAYING] = index, 0, True
-            observed = self._driver.play(self._implementation, case, heartbeat)
-            heartbeat[PLAYING] = False
-            yield observed
+        heartbeat[CASE], heartbeat[STEP], heartbeat[PLAYING] = index, 0, True
+        observed = self._driver.play(self._implementation, case, heartbeat)
+        heartbeat[PLAYING] = False
+        return observed
 
     def stream(self, cases: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         """Play cases that the parent has not seen. The journal tells it which was the last."""
@@ -89,7 +88,8 @@ class _Player:
             self._heartbeat[CASE] = 0
             self._journal.write(pickle.dumps(entry))
             self._journal.flush()
-            yield from zip(entry, self.play(entry), strict=True)
+            for index, case in enumerate(entry):
+                yield case, self.play(index, case)
 
 
 def _open_scratch(folder: str) -> tuple[memoryview, IO[bytes]]:
@@ -121,7 +121,7 @@ def main() -> None:
                 if isinstance(request, Scan):
                     parent.reply(request.run(player.stream, parent.drawn, recent))
                 else:
-                    parent.reply(list(player.play(request)))
+                    parent.reply([player.play(index, case) for index, case in enumerate(request)])
             heartbeat[ENDING] = JOINING_THREADS
     except Unusable as error:
         parent.reply(error)
