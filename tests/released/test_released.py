@@ -15,7 +15,7 @@ from helpers import ROOT, Project
 
 HERE = Path(__file__).parent
 CORPUS = {"PYTHONPATH": str(ROOT / "tests")}
-REPORTS = ["report_1.json", "report_1_1.json"]
+REPORTS = ["report_1.json", "report_1_1.json", "report_2_0.json"]
 # This case is a race against a real timer, which the scheduler loses only now and then.
 BY_LUCK = "BackgroundTimerMarksBatchDue", "no-hidden-limits"
 SERVE = shlex.join([sys.executable, str(ROOT / "tests/corpus/serve.py")])
