@@ -111,3 +111,10 @@ def test_the_claim_says_whether_every_pre_emption_was_tried():
     assert races.claim(fewer).startswith(
         f"all the single pre-emptions that were tried (a sample of {held:,} from {held + 1:,})"
     )
+
+
+def test_two_workers_together_try_as_many_holds_as_one():
+    def races_played(**settings):
+        return verdict_of("threaded", VALID, checks=["races"], **settings).cases
+
+    assert races_played() == races_played(in_process=True) > 100

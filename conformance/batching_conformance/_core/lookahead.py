@@ -45,6 +45,9 @@ class Lookahead(Generic[Case]):
         self._threads.append(threading.Thread(target=_scan_all, args=arguments, daemon=True))
         self._threads[-1].start()
 
+    def has(self, check_id: str) -> bool:
+        return check_id in self._reports
+
     def take(self, check_id: str) -> Report[Case] | None:
         """Wait for a check's report. None if the first worker has to scan it."""
         if check_id not in self._reports:

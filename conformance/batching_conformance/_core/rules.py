@@ -78,6 +78,8 @@ class Check(Generic[Case]):
     # The check ends at a fault whose shrunk case passes this test. That is for a bug that cannot be
     # left out, and would go on to break one rule after another, as a race does.
     ends_at: Callable[[Case], object] | None = None
+    # For a search that can outweigh all other checks: each of two workers takes half of its cases.
+    is_shared: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ the cases that pass never leave it. For a program, and under --batching-in-proce
 runs in pytest's process.
 """
 
+import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -56,6 +57,8 @@ class Scan(Generic[Case]):
     beyond: Sequence[Situation[Any]]
     later_checks: Collection[str]
     start: int = 0
+    # 0 or 1, if the other half of the cases is another worker's.
+    half: int | None = None
 
     def run(
         self, stream: Stream[Case], drawn: Callable[[], Sequence[Case]], recent: deque[Case]
@@ -72,6 +75,9 @@ class Scan(Generic[Case]):
             examples = (example.case for example in self.check.examples)
             numbered = enumerate(chain(examples, self.check.generate(sampler)))
             for position, case in islice(numbered, self.start, None):
+                # By content and not by place, as two processes may not list quite the same cases.
+                if self.half is not None and zlib.crc32(repr(case).encode()) % 2 != self.half:
+                    continue
                 if (fitted := scope.fit(case, self.beyond, report.limited_by)) is not None:
                     positions.append(position)
                     yield fitted

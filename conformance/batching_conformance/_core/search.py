@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any, Generic
 
 from batching_conformance._core.abort import Unusable
@@ -159,22 +160,44 @@ class Search(Generic[Case]):
             self._executor.runner.start()  # first, in case only one process can import it
             ids = {*self._contract.second_worker_rules, *(s.id for s in self._contract.searches)}
             share = [check for check in self.to_come if check.id in ids]
-            self._lookahead.begin([self._request(c) for c in share if self._is_worth_scanning(c)])
+            self._lookahead.begin(
+                [
+                    self._request(check, half=1 if check.is_shared else None)
+                    for check in filter(self._is_worth_scanning, share)
+                ]
+            )
             self._is_lookahead_stale = False
 
-    def _request(self, check: Check[Case], start: int = 0) -> Scan[Case]:
+    def _request(self, check: Check[Case], start: int = 0, half: int | None = None) -> Scan[Case]:
         ids = [one.id for one in self._checks]
         sampler = self._sampler
         if check is not self._contract.traffic:
             sampler = replace(sampler, traffic=())  # It is large, and would be sent for nothing.
         later = ids[ids.index(check.id) + 1 :]
-        return Scan(check, self._scope.copy(), sampler, self._scope.beyond(check), later, start)
+        return Scan(
+            check, self._scope.copy(), sampler, self._scope.beyond(check), later, start, half
+        )
 
     def _scan(self, check: Check[Case], start: int) -> Report[Case]:
-        if report := self._lookahead.take(check.id):
+        if not (check.is_shared and self._lookahead.has(check.id)):
+            return self._report_on(self._request(check, start))
+        own = self._executor.scan(self._request(check, half=0))
+        self._add_to_tally(own)
+        other = self._report_on(self._request(check, half=1))
+        # The earlier failure is the one that a single worker would have come to.
+        failed = [report for report in (own, other) if report.failure is not None]
+        return min(failed, key=attrgetter("position"), default=own)
+
+    def _report_on(self, scan: Scan[Case]) -> Report[Case]:
+        """From the second worker if it has one, or else from the first."""
+        if report := self._lookahead.take(scan.check.id):
             self._executor.count(report)
         else:
-            report = self._executor.scan(self._request(check, start))
+            report = self._executor.scan(scan)
+        self._add_to_tally(report)
+        return report
+
+    def _add_to_tally(self, report: Report[Case]) -> None:
         for rule, failures in report.deferred.items():
             self._deferred[rule] += failures
         tally = self._tally
@@ -182,7 +205,6 @@ class Search(Generic[Case]):
         tally.work += report.work
         tally.limited_by |= report.limited_by
         tally.has_judged |= report.has_judged
-        return report
 
     def _go_around(self, check: Check[Case], failure: Failure[Case]) -> bool:
         """Leave out the part behind a failure. False if that does not keep the failure away."""

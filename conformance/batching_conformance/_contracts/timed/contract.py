@@ -19,7 +19,7 @@ from batching_conformance._core.rules import Check, differential
 _SEARCHES = [
     Check("exhaustive", sweeps.exhaustive, claim=sweeps.exhaustive_claim),
     differential(generate.mixed_scenarios),
-    Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds")),
+    Check("races", races.schedules, claim=races.claim, ends_at=attrgetter("holds"), is_shared=True),
 ]
 # The rules from here on are each about something unusual, under which their timing counts.
 _PLAIN_CHECKS = [*RULES[: RULES.index(RULE["no-dedupe"])], *_SEARCHES]
@@ -52,7 +52,7 @@ ON_ASYNCIO = Contract(
 
 ON_THREADS = replace(
     ON_ASYNCIO,
-    second_worker_rules=(),  # The races are half of the work.
+    second_worker_rules=("no-hidden-limits", "cancellation", "backlog", "backlog-merge"),
     driver=on_threads.DRIVER,
     probe=partial(probe, threaded=True),
     script=partial(script, threaded=True),
