@@ -93,10 +93,13 @@ def _heading(scenario: Scenario, language: Language) -> Iterator[str]:
 
 
 def _remarks(scenario: Scenario, run: Run | None) -> Iterator[str]:
-    if scenario.handler_ms or scenario.has_cancellations or scenario.leave_at is not None:
-        yield "Batches may differ after a slow handler, a cancellation or closing."
     if run is None:
         return
+    is_disturbed = (
+        scenario.handler_ms or scenario.has_cancellations or scenario.leave_at is not None
+    )
+    if is_disturbed and run.emissions and _has_one_right_answer(scenario):
+        yield "Other batches are right too after a slow handler, a cancellation or closing."
     yield from run.clock.held
     if run.clock.held:
         yield "On real threads, the GIL can hide this race for a long time."
@@ -109,8 +112,9 @@ def _remarks(scenario: Scenario, run: Run | None) -> Iterator[str]:
         yield "When nothing more happened:"
         yield from (f"    {line}" for line in run.clock.waiting_threads[:_SHOWN_THREADS])
     if run.side_error is not None:
-        yield f"In the background, the batcher {run.side_error.what}"
-        yield from run.side_error.where.splitlines()[-1:]
+        yield "In the background, the batcher"
+        yield f"    {run.side_error.what}"
+        yield from (f"    {place}" for place in run.side_error.where.splitlines()[-1:])
 
 
 def _rows(scenario: Scenario, run: Run | None) -> dict[float, list[_Row]]:
