@@ -37,7 +37,8 @@ function requireFakeTimers(file) {
     return require(require.resolve(FAKE_TIMERS, { paths: [path.dirname(file), process.cwd()] }));
   } catch (error) {
     if (error.code !== "MODULE_NOT_FOUND") throw error;
-    throw `${FAKE_TIMERS} is missing; run npm install --save-dev ${FAKE_TIMERS}`;
+    throw `${FAKE_TIMERS} is not installed in your project.
+    npm install --save-dev ${FAKE_TIMERS}`;
   }
 }
 
