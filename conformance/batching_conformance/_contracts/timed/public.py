@@ -194,8 +194,7 @@ class _Referee:
     ) -> list[tuple[Mismatch, Rule[Scenario]]]:
         """Each with its rule, less the known failures."""
         counting = [one for one in mismatches if not self._is_accepted(one)]
-        blame = {one.kind: rule_shown_by(one) for one in counting}
-        needs = self._unusual_needs(scenario, set(blame))
+        needs = self._unusual_needs(scenario, {one.kind for one in counting})
         named = []
         for mismatch in counting:
             rule = rule_shown_by(mismatch)
