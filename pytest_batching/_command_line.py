@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
 
@@ -14,8 +14,7 @@ _IDLE_OPTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class CommandLine:
+class CommandLine(NamedTuple):
     """The arguments that pytest was started with, and what they mean for the suite."""
 
     words: list[str]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.metadata import entry_points
 
 from batching_conformance._api import KINDS, Subject, node_name, one_line
@@ -24,7 +23,7 @@ def registered() -> list[Subject]:
     """Where packages chose the same name, all count, and each goes by its target."""
     subjects = list(declared())
     uses = Counter(subject.node_id for subject in subjects)
-    return [s if uses[s.node_id] == 1 else replace(s, name=node_name(s.target)) for s in subjects]
+    return [s if uses[s.node_id] == 1 else s._replace(name=node_name(s.target)) for s in subjects]
 
 
 def groups() -> str:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -12,8 +11,7 @@ from batching_conformance._api import KINDS, Gate, Subject, contract_of, one_lin
 _ALL = "all"
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     """``[IMPL::]RULE [REASON]``, from a flag or from a line of the ini key."""
 
     implementation: str | None

@@ -3,9 +3,9 @@
 import json
 import linecache
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -17,8 +17,7 @@ from pytest_batching._selection import Choice
 _REPORT_ATTRIBUTE = "batching_outcome"
 
 
-@dataclass(frozen=True)
-class ChosenGate:
+class ChosenGate(NamedTuple):
     """A gate, and how its implementation came to be selected."""
 
     choice: Choice

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import pytest
 
@@ -25,8 +25,7 @@ from pytest_batching._options import BY_PREFIX, NODE_ID
 from pytest_batching._settings import path_in
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """One implementation, and how it came to be chosen."""
 
     subject: Subject
@@ -43,16 +42,15 @@ class Choice:
     saved: list[Saved] | None = None
 
 
-@dataclass
-class Selection:
+class Selection(NamedTuple):
     """``suite`` is what gets checked. ``standing`` is what the ini key and the hook name.
 
     The fixtures use a standing scheduler even when a typed path leaves it out of the suite.
     """
 
-    suite: list[Choice] = field(default_factory=list)
-    standing: list[Choice] = field(default_factory=list)
-    replaces_own_tests: bool = False
+    suite: list[Choice]
+    standing: list[Choice]
+    replaces_own_tests: bool
 
 
 def select(config: pytest.Config, command_line: CommandLine) -> Selection:
@@ -63,7 +61,7 @@ def select(config: pytest.Config, command_line: CommandLine) -> Selection:
     flagged, standing = list(_from_flags(config, command_line)), list(_standing(config))
     if (replay := config.getoption("batching_replay")) is not None:
         command_line.require("--batching-replay")
-        return Selection(_from_report(config, replay, flagged), replaces_own_tests=True)
+        return Selection(_from_report(config, replay, flagged), [], replaces_own_tests=True)
     is_suite_only = bool(config.getoption("batching_only"))
     wanted = list(flagged)
     if not has_path or (is_suite_only and not ids):
@@ -115,7 +113,7 @@ def _from_flags(config: pytest.Config, command_line: CommandLine) -> Iterator[Ch
     for kind in KINDS.values():
         for name in config.getoption(kind.flag) or ():
             choice = _named(kind.name, name, f"{kind.flag}={name}")
-            yield replace(choice, is_demanded=command_line.has_value(kind.flag, name))
+            yield choice._replace(is_demanded=command_line.has_value(kind.flag, name))
     for command in config.getoption("batching_cmd") or ():
         origin = f"--batching-cmd={command}"
         try:
@@ -165,7 +163,7 @@ def _from_root(config: pytest.Config, choice: Choice) -> Choice:
     root, here = config.rootpath, config.invocation_params.dir
     if not choice.subject.kind.is_python:
         target = os.path.relpath(path_in(root, choice.subject.target), here)
-        return replace(choice, subject=replace(choice.subject, target=target))
+        return choice._replace(subject=choice.subject._replace(target=target))
     module, _, attribute = choice.subject.target.rpartition(":")
     stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", "/")
     file = next(filter(os.path.isfile, (root / f"{stem}.py", root / stem / "__init__.py")), None)
@@ -173,7 +171,7 @@ def _from_root(config: pytest.Config, choice: Choice) -> Choice:
         return choice
     if module.endswith(".py") or Import(str(file), attribute).locate()[1] == module:
         target = f"{os.path.relpath(file, here)}:{attribute}"
-        return replace(choice, subject=replace(choice.subject, target=target))
+        return choice._replace(subject=choice.subject._replace(target=target))
     sys.path.append(str(root))  # in a namespace package, the file does not tell the module's name
     return choice
 
@@ -195,8 +193,8 @@ def _from_node_ids(
         choice = next(known, None) or _named(contract, name, ids_of_one[0][0])
         checks = [match["check"] for match in ids_of_one]
         only = frozenset(checks) if all(checks) else None
-        subject = replace(choice.subject, kind_name=contract)
-        choices.append(replace(choice, subject=subject, is_demanded=True, is_by_id=True, only=only))
+        subject = choice.subject._replace(kind_name=contract)
+        choices.append(choice._replace(subject=subject, is_demanded=True, is_by_id=True, only=only))
     return choices
 
 
@@ -231,6 +229,6 @@ def _from_report(config: pytest.Config, file: str, flagged: list[Choice]) -> lis
         for contract in dict.fromkeys(source.kind_name for source in sources):
             found = [one for s in sources if s.kind_name == contract for one in saved[s]]
             choices.append(
-                replace(choice, subject=replace(subject, kind_name=contract), saved=found)
+                choice._replace(subject=subject._replace(kind_name=contract), saved=found)
             )
     return choices

@@ -3,8 +3,8 @@
 import math
 import os
 from argparse import Namespace
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -17,8 +17,7 @@ from batching_conformance._api import (
 )
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """How the gates run, which reports to write, and which one is replayed."""
 
     run: RunSettings

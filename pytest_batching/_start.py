@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -130,7 +129,7 @@ def _by_contract(choice: Choice, launcher: Launcher) -> list[tuple[Choice, str |
     except Unusable as error:
         return [(choice, str(error).strip())]
     if not choice.is_by_id:
-        return [(replace(choice, subject=subject), None) for subject in subjects]
+        return [(choice._replace(subject=subject), None) for subject in subjects]
     is_spoken = choice.subject in subjects
     return [(choice, None if is_spoken else f"it offers no {choice.subject.kind_name}")]
 

@@ -53,7 +53,7 @@ class Launcher:
         new_executor = partial(self._executor, subject, self.draws_for(subject))
         lookahead = Lookahead(new_executor, tick)
         arguments_for = partial(self._arguments_for, subject, expectations)
-        write = cache(FindingWriter(subject, settings.timeout, arguments_for))
+        write = cache(FindingWriter(subject, settings.timeout, arguments_for).write)
         gate = Gate(subject, new_executor(tick), lookahead, sampler, expectations, write)
         self._resources.callback(gate.close)
         return gate
@@ -71,7 +71,7 @@ class Launcher:
             runner.start()
         spoken = [kind for name, kind in KINDS.items() if name in runner.contracts]
         if known := [kind.name for kind in spoken if contract_of(kind).wire]:
-            return [replace(program, kind_name=name) for name in known]
+            return [program._replace(kind_name=name) for name in known]
         raise Unusable(
             f"the program offers the contracts {runner.contracts}; "
             'it needs "scheduler", "simulator" or "batcher"'

@@ -37,6 +37,10 @@ def episode():
         yield under_way
 
 
+def virtual_runner(under_way):
+    return asyncio.Runner(loop_factory=lambda: VirtualLoop(under_way.world.clock))
+
+
 def started(function, *args):
     thread = threading.Thread(target=function, args=args)
     thread.start()
@@ -364,7 +368,7 @@ def test_the_drivers_loop_is_woken_by_threads_and_sockets_like_a_stock_one():
             loop.call_later(HOUR, far.send, b"x")
             return await loop.sock_recv(near, 1), time.monotonic() - began
 
-    with episode() as under_way, asyncio.Runner(loop_factory=VirtualLoop) as runner:
+    with episode() as under_way, virtual_runner(under_way) as runner:
         assert runner.run(main()) == (b"x", pytest.approx(2 * HOUR, abs=1e-4))
         assert "waits for real I/O" in under_way.unsupported_reason
 
@@ -377,7 +381,7 @@ def test_the_drivers_loop_takes_signals():
         signal.raise_signal(signal.SIGUSR1)
         await received.wait()
 
-    with episode() as under_way, asyncio.Runner(loop_factory=VirtualLoop) as runner:
+    with episode() as under_way, virtual_runner(under_way) as runner:
         runner.run(main())
         assert under_way.unsupported_reason is None
 

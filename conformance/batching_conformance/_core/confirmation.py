@@ -5,10 +5,9 @@ case alone would pass, so each failure is confirmed, and enlarged until it stand
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from batching_conformance._core.contract import Counterexample, Trial
 from batching_conformance._core.executor import Executor
@@ -21,8 +20,7 @@ _CONFIRMATIONS = 8
 _MOST_WORK_IN_A_TEST = 2_000_000
 
 
-@dataclass(frozen=True)
-class Reproduction(Generic[Case]):
+class Reproduction(NamedTuple, Generic[Case]):
     """``found`` fails after the ``earlier`` cases, within ``repeats`` runs of them all."""
 
     found: Counterexample[Case]
@@ -34,8 +32,7 @@ class Reproduction(Generic[Case]):
         return not self.earlier and self.repeats == 1
 
 
-@dataclass(frozen=True)
-class Trials(Generic[Case]):
+class Trials(NamedTuple, Generic[Case]):
     """The ways to try a case again: once, many times, or in a new process."""
 
     executor: Executor[Case]

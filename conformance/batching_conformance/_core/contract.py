@@ -1,9 +1,9 @@
 """What a contract supplies to the core."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Generic, Protocol
+from typing import Any, Generic, NamedTuple, Protocol
 
 from batching_conformance._core.abort import Abort
 from batching_conformance._core.rules import Case, Check, Part, Rule, Setting, Situation, any_of
@@ -24,8 +24,7 @@ class Mismatch(Protocol):
         """Whether it leaves the rest of the case unjudged."""
 
 
-@dataclass(frozen=True)
-class Counterexample(Generic[Case]):
+class Counterexample(NamedTuple, Generic[Case]):
     """A case, what the implementation did with it, and one `Mismatch` in that."""
 
     case: Case
@@ -44,12 +43,11 @@ Trial = Callable[[Case], Counterexample[Case] | None]
 Stream = Callable[[Iterable[Case]], Iterator[tuple[Case, Any]]]
 
 
-@dataclass(frozen=True)
-class Applicability:
+class Applicability(NamedTuple):
     """What the probe learns of one implementation: its design, and what does not apply to it."""
 
     # Each of these rules has no item. The value is the reason.
-    not_applicable: Mapping[str, str] = field(default_factory=dict)
+    not_applicable: Mapping[str, str] = {}
     # Left out besides the situations of those rules. Each is a rule's part, or a module's constant.
     left_out: Sequence[Part] = ()
     notes: Sequence[str] = ()
@@ -61,11 +59,10 @@ class Applicability:
     # as `Sampler.design`, and `Contract.with_design` fits each case to it.
     design: Any = None
     # The same for the reports: the keywords that it declares, without those at their defaults.
-    declared: Mapping[str, Any] = field(default_factory=dict)
+    declared: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class Suggestion:
+class Suggestion(NamedTuple):
     """A declaration under which a fault would be none."""
 
     keywords: Mapping[str, Any]
@@ -74,8 +71,7 @@ class Suggestion:
     explains: Sequence[Part]
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(NamedTuple):
     """Source that plays cases and asserts their results: a preamble, and a function's body."""
 
     imports: Sequence[str]
@@ -94,8 +90,8 @@ class Contract(Generic[Case]):
     traffic: Check[Case] | None = None
     # From strategies.py, as module:function. It is imported only where Hypothesis runs.
     strategy: str
-    # A second worker takes the searches, and these rules, so that two cores have about as much to
-    # do. Hypothesis, which draws in a third process, counts towards that worker's share.
+    # A second worker takes the searches and these rules, so that two cores have about as much to
+    # do. The first waits for each of them in its turn, so they are best late in the order.
     second_worker_rules: Collection[str] = ()
     # The part to name when a case fails only after other cases.
     shared_state: Part | None = None

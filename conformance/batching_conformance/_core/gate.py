@@ -1,8 +1,8 @@
 """The checks of one implementation, and the outcome of each."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Generic
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple
 
 from batching_conformance._core.abort import NotFound, Unusable, ended_the_process
 from batching_conformance._core.collector import few_collections
@@ -26,12 +26,11 @@ from batching_conformance._real_time import monotonic
 LOAD = "load"
 
 
-@dataclass(frozen=True)
-class Expectations:
+class Expectations(NamedTuple):
     """What the user asks of one implementation, beyond its contract."""
 
     # The known failures, each with its reason.
-    accepted: Mapping[str, str] = field(default_factory=dict)
+    accepted: Mapping[str, str] = {}
     # The optional rules that count as any other.
     required: Collection[str] = ()
     # If given, only these cases are played.

@@ -76,6 +76,7 @@ def _scan_all(
     try:
         # A module may take a port or a lock as it is imported. Then one worker does it all.
         with contextlib.suppress(Unusable, _Stopped):
+            executor.drawn()  # Until then, Hypothesis has the second core.
             executor.runner.start()
             for scan, future in zip(scans, reports, strict=True):
                 try:

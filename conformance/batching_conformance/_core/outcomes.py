@@ -5,8 +5,8 @@ the checks have run.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Generic
+from dataclasses import replace
+from typing import Generic, NamedTuple
 
 from batching_conformance._core.diagnosis import Fault
 from batching_conformance._core.results import Finding, Outcome
@@ -17,8 +17,7 @@ _TOO_LITTLE = "accepting {} leaves too little to judge"
 _NO_TRAFFIC = "none of your trace could be used, at this effort and with these known failures"
 
 
-@dataclass(frozen=True)
-class Outcomes(Generic[Case]):
+class Outcomes(NamedTuple, Generic[Case]):
     """Reads the tallies of the checks, and the faults by rule. It plays no case."""
 
     checks: Mapping[str, Check[Case]]

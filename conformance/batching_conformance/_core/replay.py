@@ -1,8 +1,7 @@
 """Playing the cases that a report saved, exactly as they are."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from batching_conformance._core.confirmation import Reproduction, Trials
 from batching_conformance._core.diagnosis import Fault
@@ -12,8 +11,7 @@ from batching_conformance._core.rules import Aspect, Case, Rule
 from batching_conformance._core.scope import Scope
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(NamedTuple):
     """The cases of one finding."""
 
     rule: str
@@ -74,4 +72,4 @@ def _renamed(fault: Fault[Case], rule: Rule[Case], trials: Trials[Case]) -> Faul
         return fault
     shrunk = trials.shrink(found, trials.unless_fatal)
     part = scope.last_part(shrunk)
-    return Fault(scope.rule_of(part).id, part, replace(fault.reproduction, found=shrunk))
+    return Fault(scope.rule_of(part).id, part, fault.reproduction._replace(found=shrunk))

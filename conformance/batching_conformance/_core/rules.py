@@ -11,7 +11,7 @@ puts all their parts in order. Everything else follows from the order:
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from batching_conformance._core.sampling import Sampler
 
@@ -56,8 +56,7 @@ class Aspect(Generic[T]):
 Part: TypeAlias = Situation[Any] | Aspect[Any]
 
 
-@dataclass(frozen=True)
-class Example(Generic[Case]):
+class Example(NamedTuple, Generic[Case]):
     """A case with its result written out. The tests hold the judge and the reference to it."""
 
     case: Case

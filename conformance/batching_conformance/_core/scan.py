@@ -46,8 +46,7 @@ class Report(Generic[Case]):
     work: int = 0
 
 
-@dataclass(frozen=True)
-class Scan(Generic[Case]):
+class Scan(NamedTuple, Generic[Case]):
     """A check's cases from the place ``start`` on, under the scope as it is at some moment."""
 
     check: Check[Case]

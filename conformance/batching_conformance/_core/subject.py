@@ -1,7 +1,6 @@
 """An implementation to check, as the user named it."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from batching_conformance._core.contract import Contract, import_contract
 from batching_conformance._core.wire import Wire
@@ -13,8 +12,7 @@ def contract_of(kind: Kind) -> Contract[Any]:
     return import_contract(kind.contract)
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     """``name`` is what the user called it; ``target`` is its import string, file or command."""
 
     kind_name: str

@@ -1,14 +1,12 @@
 """What a contract supplies so that a program in another language can implement it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from batching_conformance._core.rules import Case, Situation
 
 
-@dataclass(frozen=True)
-class RightReply(Generic[Case]):
+class RightReply(NamedTuple, Generic[Case]):
     """For a contract in which a message has one right reply, so that a test needs no judge."""
 
     text: Callable[[Case], str]
@@ -17,8 +15,7 @@ class RightReply(Generic[Case]):
     assertion: Callable[[Case], str]
 
 
-@dataclass(frozen=True)
-class Wire(Generic[Case]):
+class Wire(NamedTuple, Generic[Case]):
     """A case as a line of JSON, and the program's reply as what a driver would have seen."""
 
     message: Callable[[Case], str]
@@ -26,5 +23,5 @@ class Wire(Generic[Case]):
     read: Callable[[Case, dict[str, Any], dict[str, Any]], Any]
     right_reply: RightReply[Case] | None = None
     # For a contract without a probe.
-    not_applicable: Mapping[str, str] = field(default_factory=dict)
+    not_applicable: Mapping[str, str] = {}
     cannot_carry: Sequence[Situation[Any]] = ()

@@ -2,8 +2,7 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from batching_conformance._core.confirmation import Reproduction
 from batching_conformance._core.diagnosis import Fault
@@ -17,8 +16,7 @@ from batching_conformance._text import count, one_line
 _LONGEST_PIPED_LINE = 2000
 
 
-@dataclass(frozen=True)
-class FindingWriter:
+class FindingWriter(NamedTuple):
     """Turns a fault of one implementation into text, a test to paste and cases to save."""
 
     subject: Subject
@@ -26,7 +24,7 @@ class FindingWriter:
     # Given a rule, the arguments with which pytest checks just that, as this run does.
     arguments_for: Callable[[str], list[str]]
 
-    def __call__(self, fault: Fault[Any]) -> Finding:
+    def write(self, fault: Fault[Any]) -> Finding:
         contract, reproduction = self.subject.contract, fault.reproduction
         rule = contract.rule(fault.rule)
         assert rule is not None

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from batching_conformance._core.abort import Unusable
@@ -69,10 +70,9 @@ def _hide_source_files() -> None:
 
     An editable install would then draw other cases than a wheel does.
     """
-    never_read = {"hypothesis", *sys.stdlib_module_names}
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] not in never_read:
-            getattr(module, "__dict__", {}).pop("__file__", None)
+    for module in list(sys.modules.values()):
+        if isinstance(module, ModuleType):
+            vars(module).pop("__file__", None)
 
 
 def main() -> None:

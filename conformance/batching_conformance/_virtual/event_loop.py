@@ -11,6 +11,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
+from batching_conformance._virtual.clock import Clock
 from batching_conformance._virtual.waits import in_real_time, wait_until_readable
 from batching_conformance._virtual.world import current
 
@@ -53,19 +54,20 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     _scheduled: Collection[asyncio.TimerHandle]
     _has_sockets = False
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         super().__init__(_Selector())
         # It would fire timers this much early, which is 15.6 ms on Windows before Python 3.13.
         self._clock_resolution = 1e-9
 
     def time(self) -> float:
         """Like ``time.monotonic``. The loop's own readings are exact, so equal delays tie."""
+        if sys._getframe(1).f_globals is _ASYNCIOS_OWN:
+            return self._clock.now_ns / 1e9
         if (me := current()) is None:
             return time.monotonic()
-        if sys._getframe(1).f_globals is _ASYNCIOS_OWN:
-            return me.world.clock.now_ns / 1e9
         me.world.note_operation(me)
-        return me.world.clock.read() / 1e9
+        return self._clock.read() / 1e9
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         handle = _real_call_at(self, when, callback, *args, context=context)

@@ -12,7 +12,7 @@ from collections import deque
 from functools import partial
 from typing import Any
 
-from batching_conformance._virtual.world import LetGo, Member, current
+from batching_conformance._virtual.world import MEMBERS, LetGo, Member, current
 
 # The standard library's own versions in Python, which it uses where those in C are missing.
 _PythonRLock: Any = threading._PyRLock  # type: ignore[attr-defined]
@@ -37,7 +37,7 @@ class Lock:
         self._made_in = None if real else Lock.case_number
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        me = current()
+        me = MEMBERS.get(_thread.get_ident())  # `current`, without the cost of a call
         if me is None:
             return bool(self._real.acquire(blocking, timeout))
         if timeout != -1:
@@ -71,6 +71,8 @@ class Lock:
         return bool(self._real.locked())
 
     __enter__ = acquire
+    # Without it, a `Condition` finds that out by trying to take the lock, at each wait and notify.
+    _is_owned = locked
 
     def __exit__(self, *exc_info: object) -> None:
         self.release()

@@ -69,7 +69,8 @@ def _sequences(size: int, wait: int, length: int) -> list[tuple[Call, ...]]:
                 successors.append((calls, now + 1, pending, deadline))
                 successors += [] if due else [(calls, deadline, pending, deadline)]
         states = dict.fromkeys(successors)
-    return [calls for calls, *_ in states]
+    starts = {calls[:-1] for calls, *_ in states}
+    return [calls for calls, *_ in states if calls not in starts]
 
 
 def each_deadline(sampler: Sampler) -> Iterator[Trace]:

@@ -2,8 +2,7 @@
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._core.abort import Abort
@@ -41,8 +40,7 @@ Kind = Literal[
 MISTIMED: tuple[Kind, ...] = ("full batch waits", "early", "late")
 
 
-@dataclass(frozen=True)
-class Mismatch:
+class Mismatch(NamedTuple):
     """One thing that went wrong, in a sentence."""
 
     kind: Kind

@@ -1,7 +1,6 @@
 """What differs for a batcher in another language: its cases, and the rules that apply to it."""
 
 import math
-from dataclasses import replace
 from functools import cache
 
 from batching_conformance._contracts.timed import case
@@ -56,7 +55,7 @@ def probe(play: Play) -> Applicability:
     found = probe_any_batcher(play_once, threaded=False)
     reasons = {"handler-finishes": "the protocol's handler cannot be cancelled"}
     if isinstance(run, Abort):
-        return replace(found, not_applicable={**found.not_applicable, **reasons})
+        return found._replace(not_applicable={**found.not_applicable, **reasons})
     _require_no_leak(with_design(BOTH_WAYS, found.design), run, play)
     traits = run.traits
     if not traits.can_cancel:
@@ -66,7 +65,7 @@ def probe(play: Play) -> Applicability:
     if not traits.has_wall_clock:
         reasons["steady-clock"] = "its driver does not step the wall clock"
     not_applicable = {**found.not_applicable, **reasons}
-    return replace(found, not_applicable=not_applicable, declared=traits.declared)
+    return found._replace(not_applicable=not_applicable, declared=traits.declared)
 
 
 def _require_no_leak(scenario: Scenario, first: Run, play: Play) -> None:

@@ -1,6 +1,7 @@
 """What a driver saw of one scenario. Requests go by their index, and times are the scenario's."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from batching_conformance._core.abort import Abort
@@ -46,10 +47,14 @@ class CallerOutcome(NamedTuple):
     detail: str = ""
     # Later than planned if the batcher blocked the caller's event loop.
     sent_at: float = math.inf
+
+
+class ThreadCall(NamedTuple):
+    """A call of submit on a thread of its own, where it may compete with others."""
+
     # The first request of its instant whose submit was still under way. Their order is free.
     overlaps_from: int | None = None
-    # When its submit returned, on a thread.
-    returned_at: float = 0
+    returned_at: float = math.inf
 
 
 class Traits(NamedTuple):
@@ -117,6 +122,8 @@ class Run(NamedTuple):
     clock: ClockReport = ClockReport()
     # An error before closing that would have ended a real process, as an uncaught one does Node.js.
     crash: Abort | None = None
+    # For each request that a thread has sent.
+    thread_calls: Mapping[int, ThreadCall] = {}
 
     @property
     def failed_before_closing(self) -> bool:

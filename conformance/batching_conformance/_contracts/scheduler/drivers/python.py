@@ -3,9 +3,9 @@
 import contextlib
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
-from operator import eq, is_, itemgetter
+from operator import itemgetter
 from types import CoroutineType, FunctionType
 from typing import Any
 
@@ -121,8 +121,8 @@ class _Player:
 
     def run(self, calls: Iterable[Call], heartbeat: Heartbeat, leap: Leap) -> list[Result]:
         results = self._play(calls, heartbeat, leap)
-        batches = [result for result in results if type(result) is list]
-        if self._ids is None and _ONLY_STR.issuperset(map(type, chain.from_iterable(batches))):
+        items = chain.from_iterable(filter(None, results))
+        if self._ids is None and _ONLY_STR.issuperset(map(type, items)):
             return results
         return [self._name_all(result) if type(result) is list else result for result in results]
 
@@ -171,7 +171,7 @@ class _Player:
         finally:
             heartbeat[STEP] = _AFTER_THE_LAST_CALL
             self._drop_schedulers()
-        if emitted and not _are_identical(emitted.values(), contents.values()):
+        if not _are_equal(emitted.values(), contents.values()):
             results.append(self._first_change())
         return results
 
@@ -245,19 +245,18 @@ class _Player:
 
     def _first_change(self) -> Changed:
         index = next(
-            n for n, now in self._emitted.items() if not _are_identical([now], [self._contents[n]])
+            n for n, now in self._emitted.items() if not _are_equal([now], [self._contents[n]])
         )
         return Changed(index, self._name_all(list.copy(self._emitted[index])))
 
 
 def _wrong_methods(scheduler: object) -> str | None:
     for name in METHODS:
-        if not callable(getattr(scheduler, name, None)):
+        method = getattr(scheduler, name, None)
+        if not callable(method):
             return f"which has no method {name}"
-    if type(scheduler) in _WELL_FORMED:
-        return None
-    for name in METHODS:
-        method = getattr(scheduler, name)
+        if type(scheduler) in _WELL_FORMED:
+            continue
         # What a compiled method says of its own signature may be wrong.
         if not isinstance(getattr(method, "__func__", method), FunctionType):
             continue
@@ -271,11 +270,12 @@ def _wrong_methods(scheduler: object) -> str | None:
     return None
 
 
-def _are_identical(lists: Collection[list[Any]], others: Collection[list[Any]]) -> bool:
-    items = chain.from_iterable(map(list.__iter__, lists))
-    return all(map(eq, map(list.__len__, lists), map(len, others))) and all(
-        map(is_, items, chain.from_iterable(others))
-    )
+def _are_equal(batches: Iterable[list[Any]], copies: Iterable[list[Any]]) -> bool:
+    """A list compares by identity first, so only an ID that was replaced gets to object."""
+    try:
+        return all(map(list.__eq__, batches, copies))
+    except Exception:
+        return False
 
 
 def _let_time_pass(seconds: float) -> None:

@@ -37,7 +37,7 @@ DRIVER = Driver(play, for_a_gate)
 class _AsyncioStage(Stage):
     def __init__(self, adapter: Any, scenario: Scenario, episode: Episode | None) -> None:
         super().__init__(adapter, scenario, episode)
-        self._loop = VirtualLoop() if episode else asyncio.SelectorEventLoop()
+        self._loop = VirtualLoop(episode.world.clock) if episode else asyncio.SelectorEventLoop()
         self._tasks: list[asyncio.Task[Any]] = []
         self._callers: dict[int, asyncio.Task[None]] = {}
         # The events whose time has come. A batcher that blocks the loop lets them pile up.

@@ -12,7 +12,7 @@ from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.drivers.stage import Stage
 from batching_conformance._contracts.timed.drivers.virtually import for_a_gate, in_virtual_time
 from batching_conformance._contracts.timed.mismatch import name
-from batching_conformance._contracts.timed.run import Run
+from batching_conformance._contracts.timed.run import Run, ThreadCall
 from batching_conformance._core.runner import Driver, Heartbeat
 from batching_conformance._virtual.jobs import JobRunner
 from batching_conformance._virtual.session import Episode
@@ -50,6 +50,7 @@ class _ThreadStage(Stage):
         self._giving_up: set[int] = set()
         # The calls of submit that have not returned, by their instant.
         self._submitting: dict[float, list[int]] = {}
+        self._calls: dict[int, ThreadCall] = {}
         self._events = deque(self.events())
         self._blocked_callers = 0
 
@@ -70,7 +71,7 @@ class _ThreadStage(Stage):
             self._settle()
         run = self.record(error, is_stuck=is_stuck)
         traits = run.traits._replace(callers_are_threads=True, can_cancel=bool(self._futures))
-        return run._replace(traits=traits)
+        return run._replace(traits=traits, thread_calls=dict(self._calls))
 
     def wake_if_settled(self) -> None:
         self._settled.set()
@@ -133,8 +134,8 @@ class _ThreadStage(Stage):
     def _call(self, submit: Callable[[str], Any], request: int) -> None:
         self._lag()
         under_way = self._submitting.setdefault(self.scenario.requests[request].at, [])
-        item = self.recorder.send(request, next(iter(under_way), None))
-        self.recorder.note_return(request, has_returned=False)
+        item, overlaps_from = self.recorder.send(request), next(iter(under_way), None)
+        self._calls[request] = ThreadCall(overlaps_from)
         under_way.append(request)
         self._blocked_callers += 1
         self._start_next_event(submit)
@@ -145,7 +146,7 @@ class _ThreadStage(Stage):
         finally:
             under_way.remove(request)
             self._blocked_callers -= 1
-            self.recorder.note_return(request, has_returned=True)
+            self._calls[request] = ThreadCall(overlaps_from, self.now())
         if isinstance(answer, Future):
             self._futures[request] = answer
             return answer.add_done_callback(partial(self._note_done, request))

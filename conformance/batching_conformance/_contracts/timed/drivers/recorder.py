@@ -39,7 +39,7 @@ def is_the_handlers(error: BaseException | None) -> bool:
 class Recorder:
     """Both drivers report to it. Requests go by their index in the scenario.
 
-    ``now`` gives the scenario's time. ``on_change`` hears of each event, and whether it brought
+    ``now`` gives the scenario's time. ``on_progress`` is given the time of each event that brings
     the run closer to its end.
     """
 
@@ -48,17 +48,21 @@ class Recorder:
         scenario: Scenario,
         declaration: Declaration,
         now: Callable[[], float],
-        on_change: Callable[[bool], None],
+        on_progress: Callable[[float], None],
     ) -> None:
-        self._scenario, self._now, self._on_change = scenario, now, on_change
+        self._scenario, self._now, self._on_progress = scenario, now, on_progress
         self.emissions: list[Emission] = []
         self.outcomes = [CallerOutcome()] * len(scenario.requests)
         self.blurs_repeated_ids = False
         self._failures = dict(scenario.failures)
         self._calls = 0
         self._indexes: dict[str, list[int]] = {}
+        self._results: list[str] = []
         for index, request in enumerate(scenario.requests):
-            self._indexes.setdefault(request.id, []).append(index)
+            twins = self._indexes.setdefault(request.id, [])
+            nth = f" #{len(twins) + 1}" if twins else ""
+            self._results.append(f"{_RESULT}{request.id}{nth}")
+            twins.append(index)
         self._has_attributes = bool(declaration.weights or declaration.keys)
         self._items = list(map(self._item, range(len(scenario.requests))))
         self._unemitted = set(range(len(scenario.requests)))
@@ -90,7 +94,8 @@ class Recorder:
         if is_new or call < 2 * len(self.outcomes) + len(self._failures) + 20:
             self.emissions.append(Emission(now, members, now + duration, failure=failure))
         number = len(self.emissions) - 1
-        self._on_change(is_new or failure is not None)
+        if is_new or failure is not None:
+            self._on_progress(now)
         results = list(map(self._result_for, members))
         if failure is None:
             return number, duration, results
@@ -107,22 +112,17 @@ class Recorder:
     def note_cancelled(self, emission: int) -> None:
         self.emissions[emission] = self.emissions[emission]._replace(cancelled_at=self._now())
 
-    def send(self, request: int, overlaps_from: int | None = None) -> str:
+    def send(self, request: int) -> str:
         """Note that a caller is about to submit, and give it its item."""
+        now = self._now()
         if request in self._unanswered:
-            self.outcomes[request] = CallerOutcome(
-                "hangs", sent_at=self._now(), overlaps_from=overlaps_from
-            )
-        self._on_change(True)
+            self.outcomes[request] = CallerOutcome("hangs", math.inf, "", now)
+        self._on_progress(now)
         return self._items[request]
 
     def withhold(self, request: int) -> None:
         """It will not be sent, so nothing waits for it."""
         self._unanswered.discard(request)
-
-    def note_return(self, request: int, has_returned: bool) -> None:
-        at = self._now() if has_returned else math.inf
-        self.outcomes[request] = self.outcomes[request]._replace(returned_at=at)
 
     def answer(self, request: int, answer: object) -> None:
         own = self._result_for(request)
@@ -143,10 +143,9 @@ class Recorder:
     def _seal(self, request: int, kind: OutcomeKind, detail: str = "") -> None:
         if request in self._unanswered:
             self._unanswered.remove(request)
-            self.outcomes[request] = self.outcomes[request]._replace(
-                kind=kind, at=self._now(), detail=detail
-            )
-            self._on_change(True)
+            now, sent_at = self._now(), self.outcomes[request].sent_at
+            self.outcomes[request] = CallerOutcome(kind, now, detail, sent_at)
+            self._on_progress(now)
 
     def _item(self, index: int) -> str:
         request = self._scenario.requests[index]
@@ -163,15 +162,18 @@ class Recorder:
             return ast.literal_eval(self._scenario.result)
         if isinstance(member, str):
             return f"{_RESULT}an unknown item"
-        name = self._scenario.requests[member].id
-        nth = self._indexes[name].index(member)
-        return f"{_RESULT}{name}" + (f" #{nth + 1}" if nth else "")
+        return self._results[member]
 
     def _identify(self, item: Any) -> int | str:
         is_text = type(item) is str or type(item) is Item
         indexes = self._indexes.get(item, []) if is_text else []
         if not indexes:
             return describe(item)
+        index = indexes[0] if len(indexes) == 1 else self._which_twin(item, indexes)
+        self._unemitted.discard(index)
+        return index
+
+    def _which_twin(self, item: str, indexes: list[int]) -> int:
         open_ones = [n for n in indexes if n in self._unemitted] or indexes
         retries = [n for n in indexes if n in self._may_be_retried]
         index = next((n for n in open_ones + retries if self._items[n] is item), None)
@@ -179,7 +181,5 @@ class Recorder:
             # It is a copy, so take it for the oldest request with that ID that can still come.
             kinds = {n: self.outcomes[n].kind for n in indexes}
             index = next((n for n in open_ones if kinds[n] != "rejected"), open_ones[0])
-            is_unclear = bool(retries) or "gave up" in kinds.values()
-            self.blurs_repeated_ids |= len(indexes) > 1 and is_unclear
-        self._unemitted.discard(index)
+            self.blurs_repeated_ids |= bool(retries) or "gave up" in kinds.values()
         return index

@@ -40,7 +40,7 @@ class Stage:
         # Seconds to a millisecond of the scenario.
         self.unit = self._stretch / 1000
         self._declaration = declaration_of(adapter)
-        self.recorder = Recorder(scenario, self._declaration, self.now, self._on_change)
+        self.recorder = Recorder(scenario, self._declaration, self.now, self._on_progress)
         self.phase, self.left_at = "entering", math.inf
         self.side_error: Abort | None = None
         self.emits_on_threads = False
@@ -226,12 +226,12 @@ class Stage:
         # Not the stand-in for the clock, which would take the kit's readings for polling.
         return self.episode.world.clock.now_ns / 1e9 if self.episode else time.monotonic()
 
-    def _on_change(self, is_progress: bool) -> None:
+    def _on_progress(self, now: float) -> None:
         if self.phase == "over":
             return
-        if is_progress and self.episode:
+        if self.episode:
             self.episode.world.note_progress()
-            self._last_progress_ms = now = self.now()
+            self._last_progress_ms = now
             if self.phase != "entering" and now + 2 * self.patience_ms > self.limit_ms:
                 self.allow(0)
         if self.recorder.is_settled:

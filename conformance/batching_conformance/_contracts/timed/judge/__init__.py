@@ -1,7 +1,6 @@
 """Holding the record of a run against the rules. Each module of this folder asks one question."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.judge import answers, backlog, batches, progress, timing
@@ -47,7 +46,7 @@ def judge(scenario: Scenario, run: Run | Abort) -> Iterator[Mismatch]:
     causes = list(_causes(scenario, run)) if mismatches else []
     for mismatch in mismatches:
         untold = [one for one in causes if one.partition(" at ")[0] not in mismatch.sentence]
-        yield replace(mismatch, sentence="; ".join([*untold, mismatch.sentence]))
+        yield mismatch._replace(sentence="; ".join([*untold, mismatch.sentence]))
 
 
 def _mismatches(scenario: Scenario, run: Run) -> Iterator[Mismatch]:

@@ -11,13 +11,17 @@ from batching_conformance._contracts.timed.run import Emission
 
 def mismatches(history: History) -> Iterator[Mismatch]:
     yield from _extra_emissions(history)
-    for request in range(len(history.outcomes)):
-        if history.outcomes[request].kind == "rejected":
+    for request, outcome in enumerate(history.outcomes):
+        if outcome.kind == "rejected":
             yield from _rejection(history, request)
         elif request not in history.batches_of:
             yield from _missing(history, request)
+    has_budget_or_keys = history.scenario.has_budget_or_keys
     for emission in history.emissions:
-        yield from _limits(history, emission)
+        if not 0 < len(emission.members) <= history.scenario.size:
+            yield _wrong_size(history, emission)
+        if has_budget_or_keys:
+            yield from _budget_and_keys(history, emission.requests)
     yield from _order(history)
 
 
@@ -27,7 +31,7 @@ def _extra_emissions(history: History) -> Iterator[Mismatch]:
             if isinstance(member, str):
                 yield Mismatch("extra emission", f"{member} was emitted, but never submitted")
     for request, batches in history.batches_of.items():
-        for earlier, later in pairwise(batches):
+        for earlier, later in pairwise(batches) if len(batches) > 1 else ():
             is_retry = earlier != later and history.emissions[earlier].failure
             if not is_retry:
                 again = ms(history.emissions[later].at)
@@ -86,18 +90,21 @@ def _is_busy(history: History, at: float) -> bool:
     return unfinished >= history.scenario.size
 
 
-def _limits(history: History, emission: Emission) -> Iterator[Mismatch]:
-    scenario, requests = history.scenario, emission.requests
+def _wrong_size(history: History, emission: Emission) -> Mismatch:
     if not emission.members:
-        yield Mismatch("empty", f"the handler got an empty batch at {ms(emission.at)}")
-    if len(emission.members) > scenario.size:
-        arrivals = [history.arrivals[request] for request in requests]
-        waited_for_it = len(arrivals) == scenario.size + 1 and (
-            arrivals[-2] + history.instant < emission.at <= arrivals[-1] + history.instant
-        )
-        has = f"{names(scenario, emission.members)} has {len(emission.members)} requests"
-        sentence = f"{has}, but the limit is {scenario.size}"
-        yield Mismatch("one too many" if waited_for_it else "too large", sentence)
+        return Mismatch("empty", f"the handler got an empty batch at {ms(emission.at)}")
+    size = history.scenario.size
+    arrivals = [history.arrivals[request] for request in emission.requests]
+    waited_for_it = len(arrivals) == size + 1 and (
+        arrivals[-2] + history.instant < emission.at <= arrivals[-1] + history.instant
+    )
+    has = f"{names(history.scenario, emission.members)} has {len(emission.members)} requests"
+    sentence = f"{has}, but the limit is {size}"
+    return Mismatch("one too many" if waited_for_it else "too large", sentence)
+
+
+def _budget_and_keys(history: History, requests: list[int]) -> Iterator[Mismatch]:
+    scenario = history.scenario
     if not history.policy.fit(requests):
         weighs = f"{names(scenario, requests)} weighs {history.policy.weight(requests)}"
         if scenario.design.weights == "padded":
@@ -118,16 +125,20 @@ def _order(history: History) -> Iterator[Mismatch]:
         if request < newest and not _may_overtake(history, newest, request):
             first, second = history.name(request), history.name(newest)
             yield Mismatch("order", f"{first} arrived before {second}, but left after it", newest)
-        newest_of_key[key] = max(newest, request)
+        if request > newest:
+            newest_of_key[key] = request
 
 
 def _may_overtake(history: History, later: int, earlier: int) -> bool:
     """On threads, two calls of submit may compete for their place in the queue."""
-    overlaps_from = history.outcomes[later].overlaps_from
+    calls = history.run.thread_calls
+    if later not in calls or earlier not in calls:
+        return False
+    overlaps_from = calls[later].overlaps_from
     if overlaps_from is not None and overlaps_from <= earlier:
         return True
     at, outcome = history.arrivals[later], history.outcomes[earlier]
-    if not history.arrivals[earlier] < at - history.instant <= outcome.returned_at:
+    if not history.arrivals[earlier] < at - history.instant <= calls[earlier].returned_at:
         return False
     if history.run.traits.can_cancel or outcome.kind == "no result":
         return True  # This submit does not wait for a result, so it was waiting for room.

@@ -11,7 +11,8 @@ from batching_conformance._contracts.timed.run import CallerOutcome, Emission, R
 from batching_conformance._declaration import TOLERANCE_MS
 
 # A batcher may fail a caller who has waited this long.
-_CALLER_TIMEOUT_MS = 30_000
+_CALLER_TIMEOUT_MS = 30_000 - TOLERANCE_MS
+_WITHOUT_RESULT = ("gave up", "error", "rejected")
 
 
 class History:
@@ -21,7 +22,7 @@ class History:
     """
 
     def __init__(self, scenario: Scenario, run: Run) -> None:
-        self.scenario, self.run, self.outcomes = scenario, run, run.outcomes
+        self.scenario, self.run, self.outcomes = scenario, run, list(run.outcomes)
         # A poller may be off by just its tolerance, and the clock's own error comes on top.
         granted = scenario.tolerance if scenario.tolerance > TOLERANCE_MS else 0
         clock_error = max(TOLERANCE_MS, run.clock.noise_ms)
@@ -29,16 +30,25 @@ class History:
         # Times this close together are one instant.
         self.instant = clock_error
         self.emissions = self._in_order() if run.traits.emits_on_threads else run.emissions
+        # For each batch, the requests that it held.
+        self.requests_in = [emission.requests for emission in self.emissions]
         # For each request, the batches that held it. The dict keeps the order in which they left.
         self.batches_of: dict[int, list[int]] = {}
-        for batch, emission in enumerate(self.emissions):
-            for request in emission.requests:
+        # The batches with a request that left again later.
+        self.retried: set[int] = set()
+        for batch, requests in enumerate(self.requests_in):
+            for request in requests:
+                if request in self.batches_of:
+                    self.retried.update(set(self.batches_of[request]) - {batch})
                 self.batches_of.setdefault(request, []).append(batch)
         self.arrivals = list(map(self._arrival, scenario.requests, run.outcomes))
         self.policy = Policy(scenario, self.arrivals, self.tolerance)
         # For each batch, when its handler ended.
         self.busy_until = self._ends_of_handlers()
-        self.outcomes = list(map(self._with_timeout_as_giving_up, run.outcomes))
+        # The requests whose callers got no result. Most runs have none.
+        self.unserved = [n for n, one in enumerate(run.outcomes) if one.kind in _WITHOUT_RESULT]
+        for request in self.unserved:
+            self.outcomes[request] = self._with_timeout_as_giving_up(run.outcomes[request])
 
     def name(self, request: int) -> str:
         return name(self.scenario, request)
@@ -54,9 +64,6 @@ class History:
 
     def is_slow(self, batch: int) -> bool:
         return self.busy_until[batch] > self.emissions[batch].at + self.instant
-
-    def is_retried(self, batch: int) -> bool:
-        return any(self.batches_of[n][-1] > batch for n in self.emissions[batch].requests)
 
     def is_turned_away(self, request: int) -> bool:
         """Whether it is one that a batcher need not take, and its caller was told so."""
@@ -106,9 +113,9 @@ class History:
 
     def _with_timeout_as_giving_up(self, outcome: CallerOutcome) -> CallerOutcome:
         """That is so only if the scenario kept the caller waiting, and not the batcher."""
-        if outcome.kind != "error" or not _has_timed_out(outcome):
-            return outcome
-        return outcome if self.stalled_until(outcome.at) else outcome._replace(kind="gave up")
+        if _has_timed_out(outcome) and not self.stalled_until(outcome.at):
+            return outcome._replace(kind="gave up")
+        return outcome
 
     def _arrival(self, request: Request, outcome: CallerOutcome) -> float:
         """A model that blocks the event loop delays callers. A batcher that does has no excuse."""
@@ -127,15 +134,16 @@ class History:
         cutoff = self.run.left_at if self.scenario.leave_at is None else math.inf
         answered: list[float | None] = []
         own_time = 0.0
-        for emission in self.emissions:
-            times = [
-                outcome.at
-                for outcome in map(self.outcomes.__getitem__, emission.requests)
-                if outcome.at < cutoff and outcome.kind != "gave up" and not _has_timed_out(outcome)
-            ]
-            answered.append(max(times, default=None))
-            if times and not emission.failure:
-                own_time = max(own_time, max(times) - emission.until)
+        answers = {
+            request: outcome.at
+            for request, outcome in enumerate(self.outcomes)
+            if outcome.at < cutoff and outcome.kind != "gave up" and not _has_timed_out(outcome)
+        }
+        for emission, requests in zip(self.emissions, self.requests_in, strict=True):
+            times = [answers[request] for request in requests if request in answers]
+            answered.append(at := max(times) if times else None)
+            if at is not None and not emission.failure and at - emission.until > own_time:
+                own_time = at - emission.until
         return [
             max(emission.at, emission.until + own_time if at is None else max(emission.until, at))
             for emission, at in zip(self.emissions, answered, strict=True)
@@ -152,5 +160,4 @@ class History:
 
 
 def _has_timed_out(outcome: CallerOutcome) -> bool:
-    waited = outcome.at - outcome.sent_at
-    return outcome.kind == "error" and waited >= _CALLER_TIMEOUT_MS - TOLERANCE_MS
+    return outcome.kind == "error" and outcome.at - outcome.sent_at >= _CALLER_TIMEOUT_MS

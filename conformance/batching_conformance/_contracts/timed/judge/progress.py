@@ -12,6 +12,8 @@ LEAST_BURST, LEAST_BURST_SIZE = 64, 8
 def mismatches(history: History) -> Iterator[Mismatch]:
     if _is_a_burst(history):
         yield from _unbatched(history)
+    if history.run.left_at <= history.policy.stall_ms:
+        return
     for start, end in history.long_silences:
         if mismatch := _stall(history, start, end):
             yield mismatch

@@ -6,8 +6,7 @@ second key only makes a period *crowded*: from then on a batch may be early, but
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
 from batching_conformance._contracts.timed.judge.history import History
 from batching_conformance._contracts.timed.mismatch import Mismatch, ms, names
@@ -36,10 +35,13 @@ class Timing:
         ]
         self._can_be_crowded = history.scenario.has_budget_or_keys
         self._has_a_past = self._arrivals[0] > 0 or history.scenario.has_cancellations
+        self._closing_sent_a_batch = any(one.at >= history.run.left_at for one in history.emissions)
+        self._withdrawals = {n: history.withdrawn_at(n) for n in history.unserved}
         for period in self._busy_periods():
             calm_until = self._calm_until(period)
             self._judge_period(period, calm_until)
-            self._judge_exact_fit(period, calm_until)
+            if self._can_be_crowded:
+                self._judge_exact_fit(period, calm_until)
             self._judge_rescue(period)
 
     def _busy_periods(self) -> Iterator[list[int]]:
@@ -57,7 +59,9 @@ class Timing:
                 yield period
                 period, withdrawn = [], 0
             period.append(request)
-            if history.withdrawn_at(request) < math.inf or history.is_turned_away(request):
+            if request in self._withdrawals and (
+                self._withdrawals[request] < math.inf or history.is_turned_away(request)
+            ):
                 busy_until, withdrawn = max(busy_until, history.outcomes[request].at), withdrawn + 1
             for batch in history.batches_of.get(request, ()):
                 busy_until = max(busy_until, history.busy_until[batch])
@@ -65,8 +69,10 @@ class Timing:
 
     def _calm_until(self, period: list[int]) -> float:
         history, start = self._history, self._arrivals[period[0]]
-        disturbances = [history.scenario.closing_time, *map(history.withdrawn_at, period)]
-        disturbances += [at for at, until in self._slow_empty_batches if until >= start]
+        disturbances = [history.scenario.closing_time]
+        if self._withdrawals or self._slow_empty_batches:
+            disturbances += [self._withdrawals.get(request, math.inf) for request in period]
+            disturbances += [at for at, until in self._slow_empty_batches if until >= start]
         return min(disturbances) - self._tolerance
 
     def _crowded_from(self, period: list[int]) -> float:
@@ -86,48 +92,54 @@ class Timing:
     def _judge_period(self, period: list[int], calm_until: float) -> None:
         """Up to its first mistimed batch, since that upsets those after it."""
         history, crowded_from = self._history, self._crowded_from(period)
-        pending = [request for request in period if request in history.batches_of]
-        for batch in sorted({history.batches_of[request][0] for request in pending}):
+        # The requests that are still to leave, in order of arrival, each with its first batch.
+        pending = {n: history.batches_of[n][0] for n in period if n in history.batches_of}
+        for batch in sorted(set(pending.values())):
             emission = history.emissions[batch]
             if emission.at >= calm_until or len(emission.members) > self._size:
                 return
-            members = [request for request in pending if history.batches_of[request][0] == batch]
+            members = sorted({n for n in history.requests_in[batch] if pending.get(n) == batch})
             if emission.at >= crowded_from:
-                self.windows[batch] = Window(not_after=self._not_after(batch, members[0]))
-                mismatch = self._late(batch, members[0])
+                not_after = self._policy.not_after(members[0], emission.at)
+                self.windows[batch] = Window(not_after=not_after)
+                mismatch = self._late(batch, members[0], not_after)
             else:
                 mismatch = self._mistimed(batch, members, pending)
             if mismatch:
                 self._note(batch, mismatch)
-            if mismatch or history.is_slow(batch) or history.is_retried(batch):
+            if mismatch or history.is_slow(batch) or batch in history.retried:
                 return
-            pending = [request for request in pending if history.batches_of[request][0] != batch]
+            for request in members:
+                del pending[request]
 
-    def _mistimed(self, batch: int, members: list[int], pending: list[int]) -> Mismatch | None:
+    def _mistimed(self, batch: int, members: list[int], pending: Iterable[int]) -> Mismatch | None:
         history, size, oldest = self._history, self._size, members[0]
         at = history.emissions[batch].at
         waiting = [request for request in pending if self._arrivals[request] < at - self._tolerance]
-        not_after = self._not_after(batch, oldest)
-        self.windows[batch] = Window(not_after=not_after)
+        not_after = self._policy.not_after(oldest, at)
         full = members if len(members) == size else waiting
         if len(full) < size:
             self.windows[batch] = Window(self._not_before(batch, oldest), not_after)
             self._fully_judged.add(batch)
             if at < self.windows[batch].not_before - self._tolerance:
                 return Mismatch("early", self._due(batch, oldest, is_early=True), oldest)
-        elif self._policy.sends_full_batch_at_once:
-            filler = full[size - 1]
+        elif self._is_due_when_full(filler := full[size - 1], not_after):
             filled_at = self._arrivals[filler]
-            if filled_at < not_after + self._tolerance:
-                self.windows[batch] = Window(filled_at, filled_at)
-                if filled_at < at - self._tolerance and not self._may_be_invented(at):
-                    filled = f"{history.name(filler)} filled the batch at {ms(filled_at)}"
-                    return Mismatch("full batch waits", f"{filled}, but {self._left(at)}", filler)
-        return self._late(batch, oldest) or self._left_behind(batch, members, waiting)
+            self.windows[batch] = Window(filled_at, filled_at)
+            if filled_at < at - self._tolerance and not self._may_be_invented(at):
+                filled = f"{history.name(filler)} filled the batch at {ms(filled_at)}"
+                return Mismatch("full batch waits", f"{filled}, but {self._left(at)}", filler)
+        else:
+            self.windows[batch] = Window(not_after=not_after)
+        return self._late(batch, oldest, not_after) or self._left_behind(batch, members, waiting)
 
-    def _late(self, batch: int, oldest: int) -> Mismatch | None:
+    def _is_due_when_full(self, filler: int, not_after: float) -> bool:
+        is_in_time = self._arrivals[filler] < not_after + self._tolerance
+        return is_in_time and self._policy.sends_full_batch_at_once
+
+    def _late(self, batch: int, oldest: int, not_after: float) -> Mismatch | None:
         at = self._history.emissions[batch].at
-        if at <= self._not_after(batch, oldest) + self._tolerance or self._may_be_invented(at):
+        if at <= not_after + self._tolerance or self._may_be_invented(at):
             return None
         sentence = self._due(batch, oldest, is_early=False)
         waited = at - self._arrivals[oldest]
@@ -136,12 +148,13 @@ class Timing:
         return Mismatch("late", sentence, oldest)
 
     def _left_behind(self, batch: int, members: list[int], waiting: list[int]) -> Mismatch | None:
+        if len(members) >= min(self._size, len(waiting)) or not self._policy.waits_for_more:
+            return None
         at = self._history.emissions[batch].at
         if self._history.run.traits.emits_on_threads:
             # The order within an instant is unknown, so a full batch may have been cut first.
             waiting = [one for one in waiting if not self._left_in_full_batch(one, by=at)]
-        has_left_room = len(members) < min(self._size, len(waiting))
-        if not (has_left_room and self._policy.waits_for_more) or self._may_be_invented(at):
+        if len(members) >= len(waiting) or self._may_be_invented(at):
             return None
         behind = next(request for request in waiting if request not in members)
         was_pending = f"{self._history.name(behind)} was pending when the batch left at {ms(at)}"
@@ -150,9 +163,6 @@ class Timing:
     def _left_in_full_batch(self, request: int, by: float) -> bool:
         emission = self._history.emissions[self._history.batches_of[request][0]]
         return len(emission.members) == self._size and emission.at <= by + self._history.instant
-
-    def _not_after(self, batch: int, oldest: int) -> float:
-        return self._policy.not_after(oldest, self._history.emissions[batch].at)
 
     def _not_before(self, batch: int, oldest: int) -> float:
         emissions, clock = self._history.emissions, self._history.run.clock
@@ -224,7 +234,7 @@ class Timing:
     def _judge_rescue(self, period: list[int]) -> None:
         """However free the timing, a request may not wait until closing comes to its rescue."""
         history = self._history
-        if history.scenario.leave_at is not None:
+        if history.scenario.leave_at is not None or not self._closing_sent_a_batch:
             return
         for request in period:
             is_wanted = history.outcomes[request].kind != "gave up"
@@ -241,7 +251,7 @@ class Timing:
         is_lost = history.scenario.holds and history.emissions[batch].at >= history.run.left_at
         follows_a_batch = batch > needed and not is_lost
         self.mismatches.append(
-            replace(mismatch, follows_a_batch=follows_a_batch, has_a_past=self._has_a_past)
+            mismatch._replace(follows_a_batch=follows_a_batch, has_a_past=self._has_a_past)
         )
 
     def _may_be_invented(self, at: float) -> bool:
@@ -269,7 +279,7 @@ class Timing:
             return f"{cause}, so it is due at {ms(window.not_after)}, but {left}"
         if is_early:
             return f"{cause}, so it is not due before {ms(window.not_before)}, but {left}"
-        not_after = self._not_after(batch, oldest)
+        not_after = self._policy.not_after(oldest, history.emissions[batch].at)
         restart = not_after - scenario.wait
         if restart > self._arrivals[oldest] + history.instant:
             cause += f" and the wait last restarted at {ms(restart)}"
