@@ -84,10 +84,12 @@ def _start_suite(
     resources.callback(progress.close)
     launcher = Launcher(settings.run, str(config.invocation_params.dir), progress.tick)
     resources.callback(launcher.close)
-    gates = list(_gates(config, selection.suite, launcher))
+    choices = [pair for choice in selection.suite for pair in _by_contract(choice, launcher)]
+    for choice, _ in choices:
+        if runs_checks and choice.saved is None and not is_xdist_worker:
+            launcher.draws_for(choice.subject).begin()  # It works beside all that follows.
+    gates = list(_gates(config, choices, launcher))
     for place, chosen in enumerate(gates):
-        if runs_checks and chosen.choice.saved is None and not is_xdist_worker:
-            launcher.draws_for(chosen.gate.subject).begin()  # It works beside the first checks.
         _open(chosen)
         # One worker at a time: the others start again when their turn comes, unless that is slow.
         if not runs_checks or (place and not chosen.gate.contract.driver.is_heavy):
@@ -106,12 +108,11 @@ def _start_suite(
 
 
 def _gates(
-    config: pytest.Config, choices: Sequence[Choice], launcher: Launcher
+    config: pytest.Config, choices: Sequence[tuple[Choice, str | None]], launcher: Launcher
 ) -> Iterator[ChosenGate]:
-    expanded = [pair for choice in choices for pair in _by_contract(choice, launcher)]
-    subjects = [choice.subject for choice, _ in expanded]
+    subjects = [choice.subject for choice, _ in choices]
     accepted, required = known_failures(config, subjects), required_rules(config, subjects)
-    for choice, error in expanded:
+    for choice, error in choices:
         expectations = Expectations(
             accepted[choice.subject], required[choice.subject], choice.saved
         )

@@ -53,7 +53,6 @@ CONTRACT = Contract(
     ],
     searches=[Check("exhaustive", lambda sampler: product((-1, 0, 1, 2), repeat=3),
                     claim=lambda sampler: "all triples")],
-    strategy="",
     events=iter,
     drop_events=lambda case, is_unwanted: tuple(n for n in case if not is_unwanted(n)) or None,
     driver=Driver(play=None),

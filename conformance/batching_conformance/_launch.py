@@ -59,7 +59,7 @@ class Launcher:
         return gate
 
     def draws_for(self, subject: Subject) -> Draws:
-        strategy = subject.contract.strategy
+        strategy = subject.kind.strategy
         if strategy not in self._draws:
             self._draws[strategy] = Draws(strategy, self._settings.effort, self._settings.seed)
             self._resources.callback(self._draws[strategy].close)

@@ -21,6 +21,11 @@ class Kind(NamedTuple):
         """Otherwise its flag names a JavaScript file."""
         return self.entry_point_group is not None
 
+    @property
+    def strategy(self) -> str:
+        """What Hypothesis draws from, as ``module:function``. It lies beside the contract."""
+        return f"{self.contract.rpartition('.')[0]}.strategies:cases"
+
 
 _KINDS = (
     Kind(

@@ -10,7 +10,8 @@ from batching_conformance import run_engine
 from batching_conformance._contracts.engine.contract import CONTRACT
 from batching_conformance._contracts.engine.design import PLAIN as PLAIN_DESIGN
 from batching_conformance._contracts.engine.limits import why_malformed, why_unfit
-from batching_conformance._contracts.engine.rules import rule_shown_by
+from batching_conformance._contracts.engine.rules import RULES
+from batching_conformance._core.rules import rule_shown_by
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance.strategies import engine_workloads
 from batching_reference import ContinuousBatcher
@@ -104,7 +105,7 @@ def test_aborts_are_aimed_at_preemptions_on_any_seed(seed):
     engine = ENGINES.AbortLeavesAdmissionClosed
     workloads = generated(CONTRACT.rule("progress"), engine, seed=seed)
     mismatches = (one for case in workloads for one in CONTRACT.judge(case, play(engine, case)))
-    assert rule_shown_by(next(mismatches)).id == "progress"
+    assert rule_shown_by(next(mismatches), RULES).id == "progress"
 
 
 @pytest.mark.parametrize(

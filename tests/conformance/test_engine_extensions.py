@@ -10,7 +10,8 @@ from batching_conformance import run_engine
 from batching_conformance._contracts.engine.contract import CONTRACT
 from batching_conformance._contracts.engine.design import Design
 from batching_conformance._contracts.engine.limits import fitted, why_unfit
-from batching_conformance._contracts.engine.rules import rule_shown_by
+from batching_conformance._contracts.engine.rules import RULES
+from batching_conformance._core.rules import rule_shown_by
 from batching_conformance._core.sampling import Sampler
 from batching_conformance.strategies import engine_workloads
 from batching_reference import ContinuousBatcher
@@ -247,7 +248,7 @@ def cases_of(check, engine, effort="quick", seed=0):
 def test_the_kinds_of_fault_in_real_engines_show_on_any_seed(engine, seed):
     cases = cases_of(CONTRACT.rule("own-context"), engine, seed=seed)
     mismatches = (one for case, played in cases for one in CONTRACT.judge(case, played))
-    assert rule_shown_by(next(mismatches)).id == "own-context"
+    assert rule_shown_by(next(mismatches), RULES).id == "own-context"
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ class Abort(NamedTuple):
     # How far the driver had got in the case, where only the heartbeat can tell.
     step: int | None = None
     output: str = ""
+    is_os_error: bool = False
 
     @property
     def is_fatal(self) -> bool:
@@ -74,7 +75,9 @@ def abort_from(error: BaseException) -> Abort:
         frames.append((code.co_filename, link.tb_lineno, code.co_name))
         link = link.tb_next
     what = f"raised {type(error).__name__}: {describe(error, 200, str)}".removesuffix(": ")
-    return Abort(what, locate(frames), "raised" if isinstance(error, Exception) else "escaped")
+    if not isinstance(error, Exception):
+        return Abort(what, locate(frames), "escaped")
+    return Abort(what, locate(frames), is_os_error=isinstance(error, OSError))
 
 
 def stack_of(frame: FrameType | None) -> list[Frame]:

@@ -8,7 +8,6 @@ from typing import Any, Generic, NamedTuple, Protocol
 from batching_conformance._core.abort import Abort
 from batching_conformance._core.rules import Case, Check, Part, Rule, Setting, Situation, any_of
 from batching_conformance._core.runner import Driver
-from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.wire import Wire
 
 
@@ -39,8 +38,6 @@ class Counterexample(NamedTuple, Generic[Case]):
 
 # Plays one more case, and gives its failure if it has one.
 Trial = Callable[[Case], Counterexample[Case] | None]
-# Plays cases exactly as they are, and gives each with what was observed.
-Stream = Callable[[Iterable[Case]], Iterator[tuple[Case, Any]]]
 
 
 class Applicability(NamedTuple):
@@ -63,12 +60,15 @@ class Applicability(NamedTuple):
 
 
 class Suggestion(NamedTuple):
-    """A declaration under which a fault would be none."""
+    """A declaration under which a fault might be none."""
 
+    design: Any
     keywords: Mapping[str, Any]
     text: str
     # The parts that the declaration accounts for. They are left out, so that it is one finding.
     explains: Sequence[Part]
+    # The parts that must hold under it.
+    depends_on: Collection[Part]
 
 
 class Script(NamedTuple):
@@ -88,8 +88,6 @@ class Contract(Generic[Case]):
     searches: Sequence[Check[Case]]
     # The search over the user's own traffic, if the contract has a use for it.
     traffic: Check[Case] | None = None
-    # From strategies.py, as module:function. It is imported only where Hypothesis runs.
-    strategy: str
     # A second worker takes the searches and these rules, so that two cores have about as much to
     # do. The first waits for each of them in its turn, so they are best late in the order.
     second_worker_rules: Collection[str] = ()
@@ -135,9 +133,9 @@ class Contract(Generic[Case]):
     # From render.py: one sentence and a timeline; and advice, for which it may play more cases.
     explain: Callable[[Counterexample[Case]], tuple[str, list[str]]]
     hint: Callable[[Counterexample[Case], Trial[Case]], str] | None = None
-    suggest: Callable[[Counterexample[Case], Sampler, Stream[Case]], Suggestion | None] | None = (
-        None
-    )
+    # From suggest.py: given a failure and its rule, the declarations to try, from strict to lax.
+    suggest: Callable[[Counterexample[Case], str], Iterable[Suggestion]] = lambda found, rule: ()
+
     # From script.py: the test to paste, given the earlier cases and the implementation's name.
     script: Callable[[Sequence[Case], Counterexample[Case], str], Script]
     # From storage.py.

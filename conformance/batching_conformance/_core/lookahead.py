@@ -45,6 +45,11 @@ class Lookahead(Generic[Case]):
         self._threads.append(threading.Thread(target=_scan_all, args=arguments, daemon=True))
         self._threads[-1].start()
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether a second worker has been started since the last `close`."""
+        return bool(self._threads)
+
     def has(self, check_id: str) -> bool:
         return check_id in self._reports
 

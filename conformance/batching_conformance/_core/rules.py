@@ -129,6 +129,14 @@ def differential(*generators: Callable[[Sampler], Iterable[Case]]) -> Check[Case
     return Check("differential", all_of(*generators, drawn_by_hypothesis))
 
 
+def rule_shown_by(mismatch: object, rules: Sequence[Rule[Case]]) -> Rule[Case]:
+    """The plainest rule that it breaks, in any situation. A crash counts under the first."""
+    for rule in rules:
+        if any(isinstance(part, Aspect) and part.shows(mismatch) for part in rule.parts):
+            return rule
+    return rules[0]
+
+
 def run_order(rules: Sequence[Rule[Case]]) -> list[Rule[Case]]:
     """The rules as they are listed, but each after those that it builds on."""
     owners = {part: rule for rule in rules for part in rule.parts}

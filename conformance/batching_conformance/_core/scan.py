@@ -7,18 +7,21 @@ runs in pytest's process.
 
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, Generic, NamedTuple
 
-from batching_conformance._core.contract import Counterexample, Stream
+from batching_conformance._core.contract import Counterexample
 from batching_conformance._core.rules import Case, Check, Rule, Situation
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scope import Scope
 
 REMEMBERED_CASES = 200
 MOST_DEFERRED = 5
+
+# Plays cases exactly as they are, and gives each with what was observed.
+Stream = Callable[[Iterable[Case]], Iterator[tuple[Case, Any]]]
 
 
 class Failure(NamedTuple, Generic[Case]):

@@ -47,6 +47,13 @@ class Scope(Generic[Case]):
         other._causes = dict(self._causes)
         return other
 
+    def under(self, design: Any, judged: Collection[Part]) -> "Scope[Case]":
+        """A scope of only these parts, as if the implementation had declared another design."""
+        # To leave out a sound aspect that relaxes others would excuse those too.
+        relaxing = [one for one in self._aspects if one.relaxes and one not in self._causes]
+        others = [part for part in self._rules if part not in judged and part not in relaxing]
+        return Scope(self.contract, [*self._inapplicable, *others], self._tolerance_ms, design)
+
     def rule_of(self, part: Part | None) -> Rule[Case]:
         """With no part to blame, even the plainest case fails, which breaks the foundation."""
         return self.contract.foundation if part is None else self._rules[part]

@@ -16,6 +16,7 @@ from batching_conformance._core.rules import Case, Check, Rule
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scan import MOST_DEFERRED, Failure, Report, Scan
 from batching_conformance._core.scope import Scope
+from batching_conformance._core.suggesting import first_that_holds
 
 # How often a fault may spoil a case although its part is left out. Each time costs a restart.
 _MOST_SPOILED, _MOST_SPOILED_IF_HEAVY = 20, 1
@@ -59,7 +60,8 @@ class Search(Generic[Case]):
         self._checks, self._scope, self._sampler = checks, scope, sampler
         self._accepted, self._executor, self._lookahead = accepted, executor, lookahead
         self._contract = scope.contract
-        self._diagnosis = Diagnosis(Trials(executor, scope))
+        self._trials = Trials(executor, scope)
+        self._diagnosis = Diagnosis(self._trials)
         # Of the checks that have ended.
         self.tallies: dict[str, Tally[Case]] = {}
         # It outlives an interruption, since a fault that was found is left out from then on.
@@ -67,6 +69,7 @@ class Search(Generic[Case]):
         self._deferred: dict[str, list[Failure[Case]]] = defaultdict(list)
         self._first_use: tuple[Case, Any] | None = None
         self._is_lookahead_stale = True
+        self._is_alone = False
         self._spoiled = 0
         self._halted_by: str | None = None
         self._error: str | None = None
@@ -103,12 +106,15 @@ class Search(Generic[Case]):
         for failure in self._deferred.pop(check.id, [])[:MOST_DEFERRED]:
             if self._halted_by is None and self._scope.admits(failure.case):
                 self._go_around(check, failure)
-        if not isinstance(check, Rule) and not self.faults:
+        if not isinstance(check, Rule) and all(rule in self._accepted for rule in self.faults):
             self._judge_first_use(check)
         self._look_ahead()
         start = 0
         while self._is_worth_scanning(check):
             report = self._scan(check, start)
+            if self._may_be_a_clash(report):
+                self._go_on_alone()
+                continue
             if report.failure is None:
                 tally.claim = report.claim
                 break
@@ -122,7 +128,7 @@ class Search(Generic[Case]):
 
     def _judge_first_use(self, check: Check[Case]) -> None:
         """It was played before the design was known, so only a failure in a new process counts."""
-        if self._first_use is None:
+        if self._first_use is None or self._halted_by is not None:
             return
         (case, observed), self._first_use = self._first_use, None
         case = self._scope.adapted(case) or case
@@ -155,7 +161,7 @@ class Search(Generic[Case]):
 
     def _look_ahead(self) -> None:
         """Set the second worker to its share of the checks, on the guess that no fault turns up."""
-        is_due = self._is_lookahead_stale and self._halted_by is None
+        is_due = self._is_lookahead_stale and self._halted_by is None and not self._is_alone
         if is_due and self._executor.has_room_for_a_second_worker:
             self._executor.runner.start()  # first, in case only one process can import it
             ids = {*self._contract.second_worker_rules, *(s.id for s in self._contract.searches)}
@@ -167,6 +173,18 @@ class Search(Generic[Case]):
                 ]
             )
             self._is_lookahead_stale = False
+
+    def _may_be_a_clash(self, report: Report[Case]) -> bool:
+        """Whether the system refused something, such as a fixed port that the other worker had."""
+        if report.failure is None or not self._lookahead.has_begun:
+            return False
+        found = self._scope.judge(report.failure.case, report.failure.observed).found
+        return bool(found and found.mismatch.abort and found.mismatch.abort.is_os_error)
+
+    def _go_on_alone(self) -> None:
+        self._lookahead.close()
+        self._executor.restart()
+        self._is_alone = True
 
     def _request(self, check: Check[Case], start: int = 0, half: int | None = None) -> Scan[Case]:
         ids = [one.id for one in self._checks]
@@ -239,9 +257,9 @@ class Search(Generic[Case]):
         return True
 
     def _with_suggestion(self, fault: Fault[Case]) -> Fault[Case]:
-        suggest, reproduction = self._contract.suggest, fault.reproduction
-        if suggest is None or fault.rule in self._accepted or not reproduction.stands_alone:
+        if fault.rule in self._accepted or not fault.reproduction.stands_alone:
             return fault
-        sampler = replace(self._sampler, drawn=self._executor.drawn)
-        suggestion = suggest(reproduction.found, sampler, self._executor.stream)
-        return replace(fault, suggestion=suggestion) if suggestion else fault
+        found = fault.reproduction.found
+        suggestions = self._contract.suggest(found, fault.rule)
+        best = first_that_holds(suggestions, found.case, self._checks, self._sampler, self._trials)
+        return replace(fault, suggestion=best) if best else fault

@@ -62,6 +62,8 @@ class Holder:
         self._points: list[tuple[Hold, str]] = []
         self._files_with_locks: set[str] = set()
         self.held: list[Held] = []
+        # A thread that will run no more of the implementation's code while holds count.
+        self.bystander: Member | None = None
 
     def points(self, thread_files: Iterable[str]) -> list[Hold]:
         """``thread_files`` define the functions that the case's threads were started with."""
@@ -149,7 +151,7 @@ class Holder:
     ) -> None:
         if point in self._due:
             self._hold(member, Hold(*point), frame.f_code.co_filename)
-        elif self._lists_points and not self._due and self._world.another_can_run():
+        elif self._lists_points and not self._due and self._world.another_can_run(self.bystander):
             self._points.append((Hold(*point), frame.f_code.co_filename))
 
     def _hold(self, member: Member, point: Hold, path: str) -> None:

@@ -87,9 +87,9 @@ class Queues(Generic[W]):
         self.clock.note_progress()
         self._looks_left = _LOOKS_PER_INSTANT
 
-    def another_can_run(self) -> bool:
+    def another_can_run(self, but: W | None) -> bool:
         """Whether any other thread could run in this instant."""
-        if self.ready or self.yielding or self.held or self.pollers:
+        if self.yielding or self.held or self.pollers or any(w is not but for w in self.ready):
             return True
         return any(
             w.waiting is not None and is_readable() for w, is_readable in self.selecting.items()

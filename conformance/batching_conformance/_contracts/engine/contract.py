@@ -36,7 +36,6 @@ CONTRACT = Contract(
         Check("differential", all_of(_MIXED, scaled(drawn_by_hypothesis))),
     ],
     traffic=Check("trace", traffic.from_traffic, claim=traffic.traffic_claim),
-    strategy=f"{__package__}.strategies:cases",
     with_design=fitted,
     second_worker_rules=("no-leak",),
     driver=DRIVER,

@@ -13,9 +13,10 @@ from batching_conformance._contracts.engine.judge.history import Mismatch
 from batching_conformance._contracts.engine.limits import why_unfit
 from batching_conformance._contracts.engine.probe import PLAINEST
 from batching_conformance._contracts.engine.render import slot_history, timeline
-from batching_conformance._contracts.engine.rules import rule_shown_by
+from batching_conformance._contracts.engine.rules import RULES
 from batching_conformance._contracts.engine.storage import from_json
 from batching_conformance._core.contract import Counterexample
+from batching_conformance._core.rules import rule_shown_by
 from batching_conformance._core.violation import Violation
 
 
@@ -74,7 +75,7 @@ def run_engine(
     run = session.play()
 
     mismatches = list(judge(workload, run))
-    violations = [Violation.of(rule_shown_by(one).id, one.sentence) for one in mismatches]
+    violations = [Violation.of(rule_shown_by(one, RULES).id, one.sentence) for one in mismatches]
     lines = timeline(workload, run)
     if mismatches:
         lines += _details(adapter, workload, run, mismatches[-1])

@@ -337,11 +337,3 @@ RULES = [
     ),
 ]
 # fmt: on
-
-
-def rule_shown_by(mismatch: Mismatch) -> Rule[Workload]:
-    """A hang or a death shows no aspect, and counts under the first rule."""
-    for rule in RULES:
-        if any(isinstance(part, Aspect) and part.shows(mismatch) for part in rule.parts):
-            return rule
-    return RULES[0]

@@ -17,8 +17,9 @@ from batching_conformance._contracts.engine.judge import Found
 from batching_conformance._contracts.engine.judge.history import NEVER, lives_in
 from batching_conformance._contracts.engine.limits import fitted, smallest_cache, why_malformed
 from batching_conformance._contracts.engine.model.language import Language
-from batching_conformance._contracts.engine.rules import rule_shown_by
+from batching_conformance._contracts.engine.rules import RULES
 from batching_conformance._core.moves import deletions, reductions, replaced
+from batching_conformance._core.rules import rule_shown_by
 
 _MOST_TO_POLISH = 12
 
@@ -56,7 +57,7 @@ def _candidates(found: Found, design: Design) -> Iterator[Workload]:
     workload = found.case
     if isinstance(found.observed, Run):
         # The check of an earlier rule may have met the failure before these had their turn.
-        yield from (example.case for example in rule_shown_by(found.mismatch).examples)
+        yield from (example.case for example in rule_shown_by(found.mismatch, RULES).examples)
         yield from _from_the_run(workload, found.observed, found.mismatch.step)
     yield workload._replace(leak_check=False)
     yield workload._replace(kv_tokens=None)

@@ -25,7 +25,6 @@ CONTRACT = Contract(
         differential(generate.mixed_traces),
     ],
     traffic=Check("trace", sweeps.from_traffic, claim=sweeps.traffic_claim),
-    strategy=f"{__package__}.strategies:cases",
     second_worker_rules=("batch-ownership", "independent-instances"),
     shared_state=rules.ABANDONED,
     events=events.events,

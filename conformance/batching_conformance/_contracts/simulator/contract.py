@@ -17,7 +17,6 @@ CONTRACT = Contract(
         differential(generate.mixed_workloads),
     ],
     traffic=Check("trace", generate.from_traffic, claim=generate.traffic_claim),
-    strategy=f"{__package__}.strategies:cases",
     shared_state=rules.CALLED_AGAIN,
     events=events.events,
     drop_events=events.drop_events,

@@ -36,8 +36,6 @@ Kind = Literal[
     "full in backlog",
     "not merged",
 ]
-# The kinds that depend on the declared timer.
-MISTIMED: tuple[Kind, ...] = ("full batch waits", "early", "late")
 
 
 class Mismatch(NamedTuple):

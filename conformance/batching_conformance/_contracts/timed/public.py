@@ -17,10 +17,10 @@ from batching_conformance._contracts.timed.mismatch import Mismatch
 from batching_conformance._contracts.timed.plainer import WITHOUT
 from batching_conformance._contracts.timed.probe import design_shown_by, first_run
 from batching_conformance._contracts.timed.render import timeline
-from batching_conformance._contracts.timed.rules import RULE, RULES, rule_shown_by
+from batching_conformance._contracts.timed.rules import RULE, RULES
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.abort import Unusable
-from batching_conformance._core.rules import Aspect, Rule
+from batching_conformance._core.rules import Aspect, Rule, rule_shown_by
 from batching_conformance._core.scope import Scope
 from batching_conformance._core.validation import require as require_that
 from batching_conformance._core.violation import Violation
@@ -169,7 +169,7 @@ class _Referee:
                 mismatches = list(judge(scenario, run))
         violations, advice = list[Violation](), list[Violation]()
         for mismatch, rule in self._named(scenario, mismatches):
-            is_advice = rule_shown_by(mismatch).is_optional and rule not in self._required
+            is_advice = rule_shown_by(mismatch, RULES).is_optional and rule not in self._required
             (advice if is_advice else violations).append(Violation.of(rule.id, mismatch.sentence))
         return BatcherRun(
             batches=[
@@ -197,7 +197,7 @@ class _Referee:
         needs = self._unusual_needs(scenario, {one.kind for one in counting})
         named = []
         for mismatch in counting:
-            rule = rule_shown_by(mismatch)
+            rule = rule_shown_by(mismatch, RULES)
             if (need := needs.get(mismatch.kind)) and not rule.is_optional:
                 if self._accepted_parts.intersection(need.situations):
                     continue

@@ -70,7 +70,9 @@ LEAVING_EARLY = With(
     "closing with requests under way", lambda s: s.leave_at is not None, builds_on=[LOST, CLOSING]
 )
 BUDGET = With("a budget that is within reach", lambda s: s.budget is not None)
-_TIMING = ["size-limit", "full-batch", "never-early", "never-late", "deadline-reset"]
+# The rules that depend on the declared timer.
+TIMING = ("full-batch", "never-early", "never-late", "deadline-reset")
+_SIZE_AND_TIMING = ("size-limit", *TIMING)
 
 # fmt: off
 RULES = [
@@ -142,7 +144,7 @@ RULES = [
         "full-batch",
         sentence="A full batch leaves at once.",
         parts=[FULL],
-        overlaps=_TIMING,
+        overlaps=_SIZE_AND_TIMING,
         examples=[
             example(2, [0, 1], [("ab", 1)]),
             example(1, [0, 0], [("a", 0), ("b", 0)]),
@@ -155,7 +157,7 @@ RULES = [
         sentence="A partial batch does not leave before its timer allows: by default, until its "
         "oldest request has waited the limit.",
         parts=[EARLY],
-        overlaps=_TIMING,
+        overlaps=_SIZE_AND_TIMING,
         examples=[example(4, [0, 3, 6], [("abc", 10)]), example(4, [7], [("a", 17)])],
         generate=all_of(sweeps.odd_waits, random_scenarios("", "odd-wait", pace="trickle")),
     ),
@@ -164,7 +166,7 @@ RULES = [
         sentence="A batch leaves by the time that its timer sets: by default, once its oldest "
         "request has waited the limit.",
         parts=[LATE],
-        overlaps=_TIMING,
+        overlaps=_SIZE_AND_TIMING,
         examples=[
             example(3, [0, 3], [("ab", 10)]),
             example(4, [0, 6, 12], [("ab", 10), ("c", 22)]),
@@ -183,7 +185,7 @@ RULES = [
             _after_a_batch("a later batch that leaves early", "early", EARLY),
             _after_a_batch("a later batch that leaves late", "late", LATE),
         ],
-        overlaps=_TIMING,
+        overlaps=_SIZE_AND_TIMING,
         examples=[
             example(2, [0, 12], [("a", 10), ("b", 22)]),
             example(2, [0, 1, 5], [("ab", 1), ("c", 15)]),
@@ -364,7 +366,7 @@ RULES = [
             wrong("an overdue request behind a handler", "overdue in backlog", builds_on=[LATE]),
             wrong("a full batch behind a handler", "full in backlog", builds_on=[FULL]),
         ],
-        overlaps=_TIMING,
+        overlaps=_SIZE_AND_TIMING,
         is_optional=True,
         examples=[example(2, [0, 1, 5], [("ab", 1), ("c", 15)], handler_ms=(25,))],
         generate=all_of(sweeps.backlogs, random_scenarios("slow-handler")),
@@ -384,7 +386,7 @@ RULES = [
         "steady-clock",
         sentence="A step of the wall clock, forward or back, moves no deadline.",
         parts=[With("a step of the wall clock", lambda scenario: scenario.clock_step is not None)],
-        overlaps=_TIMING,
+        overlaps=_SIZE_AND_TIMING,
         is_optional=True,
         examples=[example(2, [0], [("a", 10)], clock_step=(5, -1000))],
         generate=sweeps.clock_steps,
@@ -392,12 +394,3 @@ RULES = [
 ]
 # fmt: on
 RULE = {rule.id: rule for rule in RULES}
-
-
-def rule_shown_by(mismatch: Mismatch) -> Rule[Scenario]:
-    """The plainest rule that a mismatch breaks, whatever situation it came up in."""
-    return next(
-        rule
-        for rule in RULES
-        if any(isinstance(part, Aspect) and part.shows(mismatch) for part in rule.parts)
-    )

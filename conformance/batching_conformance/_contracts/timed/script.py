@@ -6,9 +6,10 @@ from typing import Any
 
 from batching_conformance._contracts.timed.case import Scenario
 from batching_conformance._contracts.timed.fields import needed_arguments
-from batching_conformance._contracts.timed.rules import rule_shown_by
+from batching_conformance._contracts.timed.rules import RULES
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.contract import Counterexample, Script
+from batching_conformance._core.rules import rule_shown_by
 
 _WIDTH = 72
 _LONG_LIST, _LONGEST_ROUND = 20, 8
@@ -22,7 +23,7 @@ def script(
         f"run_batcher({', '.join([adapter, *_arguments(scenario), *kind])})" for scenario in earlier
     ]
     options = [adapter, *_arguments(found.case._replace(holds=())), *kind]
-    if (rule := rule_shown_by(found.mismatch)).is_optional:
+    if (rule := rule_shown_by(found.mismatch, RULES)).is_optional:
         options.append(f"require=[{rule.id!r}]")
     if isinstance(found.observed, Run) and found.observed.traits.needs_isolation and not earlier:
         options.append("isolated=True")

@@ -176,6 +176,8 @@ class _ThreadStage(Stage):
 
     def _settle(self) -> None:
         """Wait until all is delivered, and a while longer, for what should not come."""
+        if self.episode and self.episode.holder:
+            self.episode.holder.bystander = self.episode.world.main
         while not self.recorder.is_settled and self.now() < self.patience_ends - _SAME_INSTANT_MS:
             self.landmark(self.patience_ends)
             self._settled.wait((self.patience_ends - self.now()) * self.unit)
