@@ -5,7 +5,7 @@ from collections.abc import Generator
 import pytest
 
 import batching_conformance._real_time  # noqa: F401 (before a conftest can freeze the clock)
-from pytest_batching import _fixtures, _options, hookspecs
+from pytest_batching import _fixtures, _imports, _options, hookspecs
 
 # The plugins that were there in time to be asked for implementations.
 _ASKED = pytest.StashKey[set[str]]()
@@ -54,6 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     session.stash[_ASKED] = _selecting_plugins(session.config)
     if _is_in_use(session.config):
+        _imports.skip_rewriting(session.config)
         from pytest_batching._start import start
 
         start(session.config)

@@ -87,7 +87,7 @@ def declare(**keywords: Unpack[Keywords]) -> Callable[[Adapter], Adapter]:
 
 
 def declaration_of(adapter: object) -> Declaration:
-    return declaration_from(_keywords_of(adapter))
+    return Declaration(**_keywords_of(adapter))
 
 
 def declaration_from(

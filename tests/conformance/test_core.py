@@ -158,12 +158,12 @@ class TestDiagnosis:
 
 
 class TestProbe:
-    def red_outcomes(self, runner):
+    def red_outcomes(self, runner, accepted=()):
         def probe(play):
             play((1,))
             return Applicability()
 
-        gate = open_gate(runner, contract=replace(CONTRACT, probe=probe))
+        gate = open_gate(runner, accepted, contract=replace(CONTRACT, probe=probe))
         return [outcome for outcome in map(gate.run, gate.check_ids) if outcome.is_red]
 
     def test_a_valid_implementation_stays_in_the_process_that_was_probed(self):
@@ -174,6 +174,13 @@ class TestProbe:
     def test_it_does_not_use_up_a_fault_of_the_first_use_in_a_process(self):
         runner = FakeRunner(lambda case: [] if len(runner.played) == 1 else echo(case))
         assert self.red_outcomes(runner)[0].findings[0].rule == "echo"
+
+    def test_a_known_failure_does_not_hide_a_fault_of_the_first_use(self):
+        def implementation(case):
+            return [] if runner.played == [(1,)] else drops_zeros(case)
+
+        runner = FakeRunner(implementation)
+        assert self.red_outcomes(runner, accepted=["zero"])[0].findings[0].rule == "echo"
 
     def test_a_first_case_that_passes_in_a_new_process_is_no_fault(self):
         """The probe plays it before it knows the design, under which it may be right."""

@@ -19,15 +19,20 @@ def verdict_on(source, tmp_path):
 
 
 def test_a_crash_in_the_second_workers_share_is_named_with_its_case(tmp_path):
-    assert "opaque-ids" in CONTRACT.second_worker_rules
+    assert "batch-ownership" in CONTRACT.second_worker_rules
     source = """import os
 class Mine(Scheduler):
-    def add(self, request_id):
-        return os._exit(0) if type(request_id) is complex else super().add(request_id)
+    last = None
+
+    def flush_all(self):
+        if self.last and type(self.last[-1]) is str and self.last[-1] == "junk":
+            os._exit(0)
+        self.last = super().flush_all()
+        return self.last
 """
     verdict = verdict_on(source, tmp_path)
-    assert broken_rules(verdict) == ["opaque-ids"]
-    assert verdict.findings[0].explanation.startswith("add(1j) exited with status 0")
+    assert broken_rules(verdict) == ["batch-ownership"]
+    assert "exited with status 0" in verdict.findings[0].explanation
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
@@ -39,6 +44,33 @@ Mine = Scheduler
 """
     verdict = verdict_on(source, tmp_path)
     assert (verdict.word, verdict.errors) == ("conforms", [])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+def test_instances_that_need_one_fixed_file_conform(tmp_path):
+    source = """import fcntl, functools
+@functools.cache
+def lock_on_first_use():
+    lock = open(__file__ + ".lock", "w")
+    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return lock
+
+def Mine(*args, **kwargs):
+    lock_on_first_use()
+    return Scheduler(*args, **kwargs)
+"""
+    verdict = verdict_on(source, tmp_path)
+    assert (verdict.word, verdict.errors) == ("conforms", [])
+
+
+def test_an_os_error_that_is_no_clash_still_breaks_its_rule(tmp_path):
+    source = """class Mine(Scheduler):
+    def add(self, request_id):
+        if type(request_id) is complex:
+            raise FileNotFoundError(request_id)
+        return super().add(request_id)
+"""
+    assert broken_rules(verdict_on(source, tmp_path)) == ["opaque-ids"]
 
 
 def test_patching_the_reference_does_not_move_the_judge(tmp_path):

@@ -61,20 +61,20 @@ def with_output(text: str, output: str) -> str:
     return f"{text}\nits output ended with:\n{output}".strip()
 
 
-def abort_from(error: BaseException) -> Abort:
-    """Describe an exception from the implementation.
-
-    Ctrl-C and a lack of memory are not its faults, so they are raised again.
-    """
+def what_was_raised(error: BaseException) -> str:
+    """Ctrl-C and a lack of memory are not the implementation's faults, so they are raised again."""
     if type(error) is KeyboardInterrupt or isinstance(error, MemoryError):
         raise error
-    frames = []
+    return f"raised {type(error).__name__}: {describe(error, 200, str)}".removesuffix(": ")
+
+
+def abort_from(error: BaseException) -> Abort:
+    what, frames = what_was_raised(error), []
     link = error.__traceback__
     while link is not None:
         code = link.tb_frame.f_code
         frames.append((code.co_filename, link.tb_lineno, code.co_name))
         link = link.tb_next
-    what = f"raised {type(error).__name__}: {describe(error, 200, str)}".removesuffix(": ")
     if not isinstance(error, Exception):
         return Abort(what, locate(frames), "escaped")
     return Abort(what, locate(frames), is_os_error=isinstance(error, OSError))

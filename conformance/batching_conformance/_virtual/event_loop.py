@@ -71,8 +71,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         handle = _real_call_at(self, when, callback, *args, context=context)
-        if (me := current()) is not None:
-            me.world.clock.add_loop_timer(when)
+        self._clock.add_loop_timer(when)
         return handle
 
     def has_nothing_to_wait_for(self) -> bool:

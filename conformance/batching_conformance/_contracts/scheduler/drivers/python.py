@@ -35,7 +35,7 @@ from batching_conformance._contracts.scheduler.ids import (
     UnknownId,
     make,
 )
-from batching_conformance._core.abort import Abort, abort_from
+from batching_conformance._core.abort import Abort, abort_from, what_was_raised
 from batching_conformance._core.runner import STEP, Driver, Heartbeat
 from batching_conformance._text import describe
 from batching_conformance._virtual.leaps import clocks_in_hand, leaping_clocks, own_threads
@@ -241,7 +241,7 @@ class _Player:
             try:
                 self._schedulers.popitem()[1].flush_all()
             except BaseException as error:
-                abort_from(error)  # It raises Ctrl-C again. No rule is about any other error here.
+                what_was_raised(error)  # It raises Ctrl-C again. No rule is about other errors.
 
     def _first_change(self) -> Changed:
         index = next(

@@ -9,7 +9,7 @@ from typing import Any
 from batching_conformance._adapter import Rejected
 from batching_conformance._contracts.timed.case import HANDLER_ERROR, Scenario
 from batching_conformance._contracts.timed.run import CallerOutcome, Emission, OutcomeKind
-from batching_conformance._core.abort import abort_from
+from batching_conformance._core.abort import what_was_raised
 from batching_conformance._declaration import Declaration
 from batching_conformance._text import describe
 
@@ -135,7 +135,7 @@ class Recorder:
 
     def fail(self, request: int, error: BaseException) -> None:
         kind: OutcomeKind = "rejected" if isinstance(error, Rejected) else "error"
-        self._seal(request, kind, abort_from(error).what)
+        self._seal(request, kind, what_was_raised(error))
 
     def give_up(self, request: int) -> None:
         self._seal(request, "gave up")

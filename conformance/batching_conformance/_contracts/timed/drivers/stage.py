@@ -22,6 +22,8 @@ from batching_conformance._virtual.world import current
 _REAL_WAIT_MS, _REAL_NOISE_MS = 400, 18
 # How long an adapter may take to load its model, in virtual time.
 _LOADING_MS = 3_600_000
+# A batcher that polls is shown these moments, so that it is seen to be early, or can be on time.
+_AROUND_A_DEADLINE_MS = (-2 * TOLERANCE_MS, TOLERANCE_MS / 4)
 
 
 class OtherKind(TypeError):
@@ -124,10 +126,11 @@ class Stage:
         self.phase, self._origin = "running", self._seconds()
         self.allow(max(self.last_event_ms, self.scenario.leave_at or 0))
         if self.episode:
-            self.episode.world.clock.start_judging()
-        for at in {request.at for request in self.scenario.requests}:
-            for margin in (-2 * TOLERANCE_MS, TOLERANCE_MS / 4):
-                self.landmark(at + self.scenario.wait + margin)
+            clock = self.episode.world.clock
+            clock.start_judging()
+            for due in {request.at + self.scenario.wait for request in self.scenario.requests}:
+                for margin in _AROUND_A_DEADLINE_MS:
+                    clock.add_landmark(self._origin + (due + margin) * self.unit)
 
     def begin_leaving(self) -> None:
         self.note_waiting_threads()
