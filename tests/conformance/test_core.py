@@ -242,3 +242,21 @@ class TestExecutor:
         runner = FakeRunner(lambda case: Abort("was killed", kind="accident"))
         with pytest.raises(Unusable, match="no rule is to blame"):
             Executor(CONTRACT, runner, 1).play_one((1,))
+
+
+class TestCasesThatRulesShare:
+    def plays(self, implementation, unit_cost):
+        """How often the case that both rules list is played, and what comes of the later rule."""
+        first, second, *_ = CONTRACT.rules
+        rules = [replace(rule, generate=lambda sampler: [(1, 2)]) for rule in (first, second)]
+        runner = FakeRunner(implementation)
+        gate = open_gate(runner, contract=replace(CONTRACT, rules=rules, unit_cost=unit_cost))
+        status = gate.run(second.id).status
+        return runner.played.count((1, 2)), status
+
+    def test_a_costly_case_that_has_passed_is_not_played_again(self):
+        assert self.plays(echo, unit_cost=30) == (1, "passed")
+        assert self.plays(echo, unit_cost=1) == (2, "passed")
+
+    def test_one_that_fails_the_later_rule_still_fails_it(self):
+        assert self.plays(reverses, unit_cost=30)[1] == "failed"

@@ -1,7 +1,6 @@
 """Playing cases on one implementation, and counting what that costs."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from batching_conformance._core.abort import Unusable, ended_the_process
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.rules import Case
 from batching_conformance._core.runner import Runner
-from batching_conformance._core.scan import REMEMBERED_CASES, Report, Scan
+from batching_conformance._core.scan import Played, Report, Scan
 from batching_conformance._real_time import monotonic
 
 # Budgets are counted in work, never in seconds, so that a busy machine finds the same cases.
@@ -62,7 +61,7 @@ class Executor(Generic[Case]):
         drawn: Callable[[], Sequence[Case]] = tuple,
     ) -> None:
         self.contract, self.runner, self.timeout, self.drawn = contract, runner, timeout, drawn
-        self._recent: deque[Case] = deque(maxlen=REMEMBERED_CASES)
+        self._played: Played[Case] = Played()
         self.cost = 0
         # How long the implementation took to start, once the gate has opened it.
         self.start_seconds = math.inf
@@ -88,7 +87,7 @@ class Executor(Generic[Case]):
 
     def scan(self, scan: Scan[Case]) -> Report[Case]:
         if not isinstance(self.runner, Scanner):
-            return scan.run(self.stream, self.drawn, self._recent)
+            return scan.run(self.stream, self.drawn, self._played)
         self._receive()
         self.runner.start()
         began = monotonic()

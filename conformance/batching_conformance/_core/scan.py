@@ -24,6 +24,15 @@ MOST_DEFERRED = 5
 Stream = Callable[[Iterable[Case]], Iterator[tuple[Case, Any]]]
 
 
+class Played(Generic[Case]):
+    """The cases that have passed in one process."""
+
+    def __init__(self) -> None:
+        self.recent: deque[Case] = deque(maxlen=REMEMBERED_CASES)
+        # Those that are not played again. Rules that judge one kind of traffic share its cases.
+        self.known: set[Case] = set()
+
+
 class Failure(NamedTuple, Generic[Case]):
     """A case that failed, with the cases that the same process played before it."""
 
@@ -63,13 +72,14 @@ class Scan(NamedTuple, Generic[Case]):
     half: int | None = None
 
     def run(
-        self, stream: Stream[Case], drawn: Callable[[], Sequence[Case]], recent: deque[Case]
+        self, stream: Stream[Case], drawn: Callable[[], Sequence[Case]], played: Played[Case]
     ) -> Report[Case]:
-        """``drawn`` gives Hypothesis's cases. Each case that passes is added to ``recent``."""
+        """``drawn`` gives Hypothesis's cases. Each case that passes is added to ``played``."""
         scope, contract = self.scope, self.scope.contract
         report: Report[Case] = Report()
         sampler = self._sampler_with(stream, drawn)
-        own = self.check.situations if isinstance(self.check, Rule) else []
+        # Only where to play a case costs much more than to remember it.
+        remembers = isinstance(self.check, Rule) and contract.unit_cost > 1
         # A stream reads ahead, so these are the places of the cases that await their results.
         positions: deque[int] = deque()
 
@@ -80,7 +90,12 @@ class Scan(NamedTuple, Generic[Case]):
                 # By content and not by place, as two processes may not list quite the same cases.
                 if self.half is not None and zlib.crc32(repr(case).encode()) % 2 != self.half:
                     continue
-                if (fitted := scope.fit(case, self.beyond, report.limited_by)) is not None:
+                fitted = scope.fit(case, self.beyond, report.limited_by)
+                if fitted is None:
+                    continue
+                if remembers and fitted in played.known:
+                    report.has_judged = report.has_judged or self._is_relevant(fitted)
+                else:
                     positions.append(position)
                     yield fitted
 
@@ -92,19 +107,26 @@ class Scan(NamedTuple, Generic[Case]):
             if found is not None:
                 rule = self._later_rule_for(found)
                 if rule is None:
-                    report.failure = Failure(case, observed, tuple(recent))
+                    report.failure = Failure(case, observed, tuple(played.recent))
                     return report
                 if len(deferred := report.deferred.setdefault(rule, [])) < MOST_DEFERRED:
-                    deferred.append(Failure(case, observed, tuple(recent)))
+                    deferred.append(Failure(case, observed, tuple(played.recent)))
             if cut_short_by is not None:
                 report.limited_by.add(cut_short_by)
             elif not report.has_judged:
-                report.has_judged = not own or bool(contract.situations_in(case, own))
-            recent.append(case)
+                report.has_judged = self._is_relevant(case)
+            if remembers and found is None and cut_short_by is None:
+                played.known.add(case)
+            played.recent.append(case)
             del observed  # It can be large, and the next is made before the loop goes round.
         if self.check.claim is not None:
             report.claim = self.check.claim(sampler)
         return report
+
+    def _is_relevant(self, case: Case) -> bool:
+        """Whether it has one of the check's own situations, if the check has any."""
+        own = self.check.situations if isinstance(self.check, Rule) else []
+        return not own or bool(self.scope.contract.situations_in(case, own))
 
     def _sampler_with(self, stream: Stream[Case], drawn: Callable[[], Sequence[Case]]) -> Sampler:
         def observe(case: Case) -> Any:

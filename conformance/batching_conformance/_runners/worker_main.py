@@ -13,7 +13,6 @@ import os
 import pickle
 import signal
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from itertools import islice
@@ -22,7 +21,7 @@ from typing import IO, Any
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.collector import few_collections
 from batching_conformance._core.runner import CASE, STEP, Driver
-from batching_conformance._core.scan import REMEMBERED_CASES, Scan
+from batching_conformance._core.scan import Played, Scan
 from batching_conformance._runners.messages import pack, unpack
 from batching_conformance._runners.target import parameters_of
 
@@ -111,7 +110,7 @@ def main() -> None:
     sys.meta_path.insert(0, _ImportCounter(heartbeat))
     sys.path[:] = search_path
     sys.dont_write_bytecode = True
-    recent: deque[Any] = deque(maxlen=REMEMBERED_CASES)
+    played: Played[Any] = Played()
     try:
         with journal, few_collections(driver.is_heavy), driver.environment():
             implementation = target.load()
@@ -119,7 +118,7 @@ def main() -> None:
             parent.reply(parameters_of(implementation))
             for request in parent.requests:
                 if isinstance(request, Scan):
-                    parent.reply(request.run(player.stream, parent.drawn, recent))
+                    parent.reply(request.run(player.stream, parent.drawn, played))
                 else:
                     parent.reply([player.play(index, case) for index, case in enumerate(request)])
             heartbeat[ENDING] = JOINING_THREADS

@@ -46,12 +46,7 @@ class Loop(NamedTuple):
 @lru_cache(maxsize=16)
 def _numbered(name: str, first: int, end: int) -> list[str]:
     """The IDs of a loop. They are kept, since the judge needs them right after the driver."""
-    return [name + numeral for numeral in _numerals(first, end)]
-
-
-@lru_cache(maxsize=2)
-def _numerals(first: int, end: int) -> list[str]:
-    return list(map(str, range(first, end)))
+    return [f"{name}{number}" for number in range(first, end)]
 
 
 class Trace(NamedTuple):

@@ -43,19 +43,13 @@ class Event:
         self.argument: Any = None
         self.pending: list[Id] = []
         self.arrivals: list[float] = []
+        self.deadline = math.inf
+        # Whether it is a flush_due with something pending, and whether it adds an odd ID.
+        self.is_poll = self.has_odd_id = False
         # The methods that have emitted a batch so far.
         self.emitters: set[str] = set()
         self._plain_ids: set[str] = set()
         self._odd_ids: set[Odd] = set()
-
-    @property
-    def deadline(self) -> float:
-        return self.arrivals[0] + self.wait if self.arrivals else math.inf
-
-    @property
-    def is_poll(self) -> bool:
-        """Whether it is a flush_due with something pending."""
-        return self.method == FLUSH_DUE and bool(self.pending)
 
     @property
     def meets_deadline(self) -> list[bool]:
@@ -68,19 +62,19 @@ class Event:
         return self.is_poll and is_due(self.arrivals[0], self.wait, self.at) is None
 
     @property
-    def has_odd_id(self) -> bool:
-        return type(self.argument) is Odd
-
-    @property
     def repeats_an_id(self) -> bool:
         if self.method != ADD:
             return False
         rivals = [*self._odd_ids, *self._plain_ids] if self.has_odd_id else self._odd_ids
-        return self.argument in self._plain_ids or any(are_equal(self.argument, r) for r in rivals)
+        if rivals and any(are_equal(self.argument, rival) for rival in rivals):
+            return True
+        return self.argument in self._plain_ids
 
     def happen(self) -> None:
         """Move on to the state after the call."""
         if self.method == ADD:
+            if not self.pending:
+                self.deadline = self.at + self.wait
             self.pending.append(self.argument)
             self.arrivals.append(self.at)
             (self._odd_ids if self.has_odd_id else self._plain_ids).add(self.argument)
@@ -89,7 +83,7 @@ class Event:
             is_flush = self.method in (FLUSH_ALL, DROP)
             emits = is_flush or (self.method == FLUSH_DUE and self.at >= self.deadline)
         if emits and self.pending:
-            self.pending, self.arrivals = [], []
+            self.pending, self.arrivals, self.deadline = [], [], math.inf
             self.emitters.add(self.method)
 
 
@@ -104,6 +98,8 @@ class Walk:
         event = self.schedulers[call[3]]
         event.at, event.method, event.argument, _ = call
         event.index = self.length
+        event.is_poll = event.method == FLUSH_DUE and bool(event.pending)
+        event.has_odd_id = type(event.argument) is Odd
         return event
 
     def happen(self, event: Event) -> None:

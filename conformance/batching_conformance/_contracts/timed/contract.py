@@ -25,7 +25,7 @@ ON_ASYNCIO = Contract(
             "races", races.schedules, claim=races.claim, ends_at=attrgetter("holds"), is_shared=True
         ),
     ],
-    second_worker_rules=("no-hidden-limits", "backlog", "backlog-merge", "steady-clock"),
+    second_worker_rules=("no-hidden-limits", "handler-finishes", "after-close"),
     events=case.events,
     drop_events=case.drop_events,
     with_tolerance=case.with_tolerance,
