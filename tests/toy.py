@@ -7,13 +7,13 @@ from batching_conformance._core.abort import Abort
 from batching_conformance._core.contract import Contract
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.gate import Expectations, Gate
-from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.moves import deletions
 from batching_conformance._core.results import Finding
 from batching_conformance._core.rules import Aspect, Check, Rule, Situation
 from batching_conformance._core.runner import Driver
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.subject import Subject
+from batching_conformance._core.workers import Workers
 
 
 class Mismatch(NamedTuple):
@@ -115,8 +115,7 @@ def open_gate(runner, accepted=(), required=(), saved=None, contract=CONTRACT):
     executor = Executor(contract, runner, timeout=1)
     gate = Gate(
         Subject("scheduler", "toy", "toy"),
-        executor,
-        Lookahead(None, str),
+        Workers(lambda tick: executor, str),
         Sampler("gate", 0),
         expectations,
         write,

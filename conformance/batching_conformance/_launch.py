@@ -9,10 +9,10 @@ from typing import Any
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.executor import Executor
 from batching_conformance._core.gate import Expectations, Gate
-from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.runner import Runner, Tick, do_nothing
 from batching_conformance._core.sampling import Arrival, Sampler
 from batching_conformance._core.subject import Subject, contract_of
+from batching_conformance._core.workers import Workers
 from batching_conformance._registry import KINDS
 from batching_conformance._reports.findings import FindingWriter
 from batching_conformance._runners.conditions import DEFAULT_TIMEOUT, Conditions
@@ -50,11 +50,10 @@ class Launcher:
     def gate(self, subject: Subject, expectations: Expectations) -> Gate[Any]:
         settings, tick = self._settings, self._conditions.tick
         sampler = Sampler(settings.effort, settings.seed, settings.traffic, settings.tolerance_ms)
-        new_executor = partial(self._executor, subject, self.draws_for(subject))
-        lookahead = Lookahead(new_executor, tick)
+        workers = Workers(partial(self._executor, subject, self.draws_for(subject)), tick)
         arguments_for = partial(self._arguments_for, subject, expectations)
         write = cache(FindingWriter(subject, settings.timeout, arguments_for).write)
-        gate = Gate(subject, new_executor(tick), lookahead, sampler, expectations, write)
+        gate = Gate(subject, workers, sampler, expectations, write)
         self._resources.callback(gate.close)
         return gate
 

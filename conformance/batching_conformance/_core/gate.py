@@ -8,8 +8,6 @@ from batching_conformance._core.abort import NotFound, Unusable, ended_the_proce
 from batching_conformance._core.collector import few_collections
 from batching_conformance._core.contract import Applicability, Contract
 from batching_conformance._core.diagnosis import Fault
-from batching_conformance._core.executor import Executor
-from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.mix_ups import mix_up
 from batching_conformance._core.outcomes import Outcomes
 from batching_conformance._core.replay import Saved, replay
@@ -20,6 +18,7 @@ from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scope import Scope
 from batching_conformance._core.search import Search
 from batching_conformance._core.subject import Subject
+from batching_conformance._core.workers import Workers
 from batching_conformance._real_time import monotonic
 
 # The one item of an implementation that could not be started.
@@ -48,15 +47,14 @@ class Gate(Generic[Case]):
     def __init__(
         self,
         subject: Subject,
-        executor: Executor[Case],
-        lookahead: Lookahead[Case],
+        workers: Workers[Case],
         sampler: Sampler,
         expectations: Expectations,
         write: Callable[[Fault[Case]], Finding],
     ) -> None:
         self.subject, self.expectations = subject, expectations
-        self.contract: Contract[Case] = executor.contract
-        self._executor, self._lookahead = executor, lookahead
+        self.contract: Contract[Case] = workers.first.contract
+        self._workers, self._executor = workers, workers.first
         self._sampler, self._write = sampler, write
         self.applicability = Applicability()
         self.load_error: str | None = None
@@ -84,11 +82,7 @@ class Gate(Generic[Case]):
 
     def close(self) -> None:
         """End its processes. A later `run` starts them again."""
-        self._lookahead.stop()
-        try:
-            self._executor.close()
-        finally:
-            self._lookahead.close()
+        self._workers.close()
 
     @property
     def runner(self) -> Runner:
@@ -180,8 +174,7 @@ class Gate(Generic[Case]):
             self._scope,
             replace(self._sampler, design=found.design),
             self.expectations.accepted,
-            self._executor,
-            self._lookahead,
+            self._workers,
         )
 
     def _outcome(self, check_id: str, announce: Callable[[str], object]) -> Outcome:

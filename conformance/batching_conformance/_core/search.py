@@ -10,13 +10,12 @@ from typing import Any, Generic
 from batching_conformance._core.abort import Unusable
 from batching_conformance._core.confirmation import Trials
 from batching_conformance._core.diagnosis import Diagnosis, Fault
-from batching_conformance._core.executor import Executor
-from batching_conformance._core.lookahead import Lookahead
 from batching_conformance._core.rules import Case, Check, Rule
 from batching_conformance._core.sampling import Sampler
 from batching_conformance._core.scan import MOST_DEFERRED, Failure, Report, Scan
 from batching_conformance._core.scope import Scope
 from batching_conformance._core.suggesting import first_that_holds
+from batching_conformance._core.workers import Workers
 
 # How often a fault may spoil a case although its part is left out. Each time costs a restart.
 _MOST_SPOILED, _MOST_SPOILED_IF_HEAVY = 20, 1
@@ -54,13 +53,12 @@ class Search(Generic[Case]):
         scope: Scope[Case],
         sampler: Sampler,
         accepted: Collection[str],
-        executor: Executor[Case],
-        lookahead: Lookahead[Case],
+        workers: Workers[Case],
     ) -> None:
         self._checks, self._scope, self._sampler = checks, scope, sampler
-        self._accepted, self._executor, self._lookahead = accepted, executor, lookahead
+        self._accepted, self._workers, self._executor = accepted, workers, workers.first
         self._contract = scope.contract
-        self._trials = Trials(executor, scope)
+        self._trials = Trials(workers.first, scope)
         self._diagnosis = Diagnosis(self._trials)
         # Of the checks that have ended.
         self.tallies: dict[str, Tally[Case]] = {}
@@ -68,8 +66,6 @@ class Search(Generic[Case]):
         self._tally: Tally[Case] = Tally()
         self._deferred: dict[str, list[Failure[Case]]] = defaultdict(list)
         self._first_use: tuple[Case, Any] | None = None
-        self._is_lookahead_stale = True
-        self._is_alone = False
         self._spoiled = 0
         self._halted_by: str | None = None
         self._error: str | None = None
@@ -108,13 +104,10 @@ class Search(Generic[Case]):
                 self._go_around(check, failure)
         if not isinstance(check, Rule) and all(rule in self._accepted for rule in self.faults):
             self._judge_first_use(check)
-        self._look_ahead()
+        self._workers.look_ahead(map(self._scan_of, filter(self._is_worth_scanning, self.to_come)))
         start = 0
         while self._is_worth_scanning(check):
             report = self._scan(check, start)
-            if self._may_be_a_clash(report):
-                self._go_on_alone()
-                continue
             if report.failure is None:
                 tally.claim = report.claim
                 break
@@ -159,61 +152,21 @@ class Search(Generic[Case]):
         ends_at = check.ends_at
         return ends_at is not None and any(ends_at(f.reproduction.found.case) for f in faults)
 
-    def _look_ahead(self) -> None:
-        """Set the second worker to its share of the checks, on the guess that no fault turns up."""
-        is_due = self._is_lookahead_stale and self._halted_by is None and not self._is_alone
-        if is_due and self._executor.has_room_for_a_second_worker:
-            self._executor.runner.start()  # first, in case only one process can import it
-            ids = {*self._contract.second_worker_rules, *(s.id for s in self._contract.searches)}
-            share = [check for check in self.to_come if check.id in ids]
-            self._lookahead.begin(
-                [
-                    self._request(check, half=1 if check.is_shared else None)
-                    for check in filter(self._is_worth_scanning, share)
-                ]
-            )
-            self._is_lookahead_stale = False
-
-    def _may_be_a_clash(self, report: Report[Case]) -> bool:
-        """Whether the system refused something, such as a fixed port that the other worker had."""
-        if report.failure is None or not self._lookahead.has_begun:
-            return False
-        found = self._scope.judge(report.failure.case, report.failure.observed).found
-        return bool(found and found.mismatch.abort and found.mismatch.abort.is_os_error)
-
-    def _go_on_alone(self) -> None:
-        self._lookahead.close()
-        self._executor.restart()
-        self._is_alone = True
-
-    def _request(self, check: Check[Case], start: int = 0, half: int | None = None) -> Scan[Case]:
+    def _scan_of(self, check: Check[Case], start: int = 0) -> Scan[Case]:
         ids = [one.id for one in self._checks]
         sampler = self._sampler
         if check is not self._contract.traffic:
             sampler = replace(sampler, traffic=())  # It is large, and would be sent for nothing.
         later = ids[ids.index(check.id) + 1 :]
-        return Scan(
-            check, self._scope.copy(), sampler, self._scope.beyond(check), later, start, half
-        )
+        return Scan(check, self._scope.copy(), sampler, self._scope.beyond(check), later, start)
 
     def _scan(self, check: Check[Case], start: int) -> Report[Case]:
-        if not (check.is_shared and self._lookahead.has(check.id)):
-            return self._report_on(self._request(check, start))
-        own = self._executor.scan(self._request(check, half=0))
-        self._add_to_tally(own)
-        other = self._report_on(self._request(check, half=1))
+        reports = self._workers.scan(self._scan_of(check, start))
+        for report in reports:
+            self._add_to_tally(report)
         # The earlier failure is the one that a single worker would have come to.
-        failed = [report for report in (own, other) if report.failure is not None]
-        return min(failed, key=attrgetter("position"), default=own)
-
-    def _report_on(self, scan: Scan[Case]) -> Report[Case]:
-        """From the second worker if it has one, or else from the first."""
-        if report := self._lookahead.take(scan.check.id):
-            self._executor.count(report)
-        else:
-            report = self._executor.scan(scan)
-        self._add_to_tally(report)
-        return report
+        failed = [report for report in reports if report.failure is not None]
+        return min(failed, key=attrgetter("position"), default=reports[0])
 
     def _add_to_tally(self, report: Report[Case]) -> None:
         for rule, failures in report.deferred.items():
@@ -229,8 +182,7 @@ class Search(Generic[Case]):
         seen = self._scope.judge(failure.case, failure.observed).found
         if seen is None:
             return False  # It was deferred, and is accounted for by now.
-        self._lookahead.stop()
-        self._is_lookahead_stale = True
+        self._workers.stop_looking_ahead()
         known = set(self.faults)
         fault = self._diagnosis.explain(seen, failure.recent, check)
         if fault.rule not in known:
