@@ -78,6 +78,8 @@ class Clock:
         """Forget what happened while the implementation was being set up."""
         self.was_nudged = False
         self.jumped_at_ns: float = math.inf
+        # When timers fired with nothing to show for it.
+        self.idle_timers_ns: list[int] = []
         self._monotonic.most_ahead_ns = self._wall.most_ahead_ns = self._wall.added_up_ns = 0
         self.note_progress()
 
@@ -142,6 +144,8 @@ class Clock:
     def jump(self, next_timer_ns: int) -> None:
         if next_timer_ns - self.now_ns <= SHORT_WAIT_NS:
             return self.move_to(next_timer_ns)
+        if self._ticks:
+            self.idle_timers_ns.append(self.now_ns)
         self._spins, self._ticks = 0, self._ticks + 1
         if self._ticks <= self._most_ticks:
             return self.move_to(next_timer_ns)

@@ -191,3 +191,26 @@ class ChecksCancelledOneHopBeforeAnswering(TimerBatcher):
     async def deliver(self, live):
         for request, result in live:
             request.answer.set_result(result)
+
+
+@breaks("cancellation")
+class TakesASealedBatchAlong(WatchesCallers):
+    """N=2; 0, 1: b fills the batch, and a gives up in the one turn before it is sent."""
+
+    def start(self):
+        super().start()
+        self.sealed = []
+
+    def dispatch(self, batch):
+        self.sealed.append(batch)
+        self.spawn(self.send(batch))
+
+    async def send(self, batch):
+        if batch in self.sealed:
+            self.sealed.remove(batch)
+            await self.handle(batch)
+
+    def on_cancel(self, request):
+        is_full = [len(batch) == self.max_batch_size for batch in self.sealed]
+        if is_full == [True] and request is self.sealed[0][0]:
+            self.sealed.clear()

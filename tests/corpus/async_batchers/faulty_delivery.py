@@ -295,3 +295,21 @@ class RetiredWorkersStillCount(WorkerBatcher):
                 self.workers -= self.workers < 2
                 return []
         return await super().next_batch()
+
+
+@breaks("exactly-once", "never-late", "no-stall")
+class RetiringWorkerStillCountsAsAlive(WorkerBatcher):
+    """N=3; 0, 5010: b comes as the worker gives up after 5 s, and its task has not ended yet."""
+
+    def accept(self, request):
+        super().accept(request)
+        if self.worker.done():
+            self.worker = self.spawn(self.work())
+
+    async def next_batch(self):
+        try:
+            async with asyncio.timeout(5):
+                await self.until(lambda: self.pending)
+        except TimeoutError:
+            return []
+        return await super().next_batch()

@@ -6,6 +6,7 @@ import logging
 from corpus import breaks
 from corpus.async_batchers.bases import SleepingTask, TimerBatcher, Unanswering, WorkerBatcher
 from corpus.async_batchers.service_bases import ServiceQueueBatcher, ServiceTimerBatcher
+from corpus.batcher_parts import still_wanted
 
 log = logging.getLogger(__name__)
 
@@ -209,3 +210,38 @@ class ErrorDuringClosingDropsTheBacklog(WorkerBatcher):
         await super().on_error(batch, error)
         if self.stopping:
             self.pending.clear()
+
+
+@breaks("handler-error", "cancellation")
+class RetryPadsResultsAtTheEnd(TimerBatcher):
+    """N=4; 0, 1; the batch fails and a gives up: the retry has b alone, and a gets its result."""
+
+    async def on_error(self, batch, error):
+        await asyncio.sleep(0.02)
+        wanted = still_wanted(batch)
+        try:
+            results = await self.run(wanted) if wanted else []
+        except Exception:
+            return self.fail(batch, error)
+        return self.on_results(batch, results + [None] * (len(batch) - len(wanted)))
+
+
+@breaks("handler-error")
+class TimeoutKeepsItsPermit(TimerBatcher):
+    """After ten batches that time out, no batch gets a permit."""
+
+    def start(self):
+        super().start()
+        self.permits = asyncio.Semaphore(10)
+
+    async def run(self, batch):
+        await self.permits.acquire()
+        has_timed_out = False
+        try:
+            return await super().run(batch)
+        except TimeoutError:
+            has_timed_out = True
+            raise
+        finally:
+            if not has_timed_out:
+                self.permits.release()

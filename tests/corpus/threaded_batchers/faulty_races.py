@@ -12,7 +12,13 @@ from concurrent.futures import Future
 
 from corpus import breaks
 from corpus.batcher_parts import Request
-from corpus.threaded_batchers.bases import EventBatcher, RelayBatcher, TimerBatcher, WorkerBatcher
+from corpus.threaded_batchers.bases import (
+    EventBatcher,
+    OnDemandBatcher,
+    RelayBatcher,
+    TimerBatcher,
+    WorkerBatcher,
+)
 from corpus.threaded_batchers.service_bases import (
     ServiceConditionBatcher,
     ServiceQueueBatcher,
@@ -375,3 +381,16 @@ class TrustsTimerCancel(ServiceTimerBatcher):
     def expire(self, generation):
         with self.lock:
             self.seal()
+
+
+@breaks("exactly-once", "never-late", "no-stall")
+class SignsOffAfterItHasDecidedToRetire(OnDemandBatcher):
+    """N=3; 0, 30010: the worker has idled for 30 s, and b finds it still listed."""
+
+    def stays_on(self):
+        with self.lock:
+            self.changed.wait_for(lambda: self.pending or self.closed, timeout=30)
+            if self.pending:
+                return True
+        self.flush_planned = False  # Held here.
+        return False

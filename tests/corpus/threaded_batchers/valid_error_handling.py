@@ -239,3 +239,14 @@ class BlockingBoundedQueue(WorkerBatcher):
         super().admit()
         if len(self.pending) >= 2 * self.max_batch_size:
             refuse()
+
+
+@conforms
+class FlusherRetiresWhenLongIdle(OnDemandBatcher):
+    keeps_optional = "all"
+
+    def stays_on(self):
+        with self.lock:
+            self.changed.wait_for(lambda: self.pending or self.closed, timeout=30)
+            self.flush_planned = bool(self.pending)
+            return self.flush_planned

@@ -209,7 +209,7 @@ RULES = [
         "waits (or 10 s, if longer) of the last arrival or the last handler's end.",
         parts=[wrong("a request that stalls", "stall")],
         examples=[example(2, [0, 20_000], [("a", 10), ("b", 20_010)])],
-        generate=sweeps.silences,
+        generate=all_of(sweeps.silences, sweeps.racing_idle_timers),
     ),
     Rule(
         "no-empty-batch",

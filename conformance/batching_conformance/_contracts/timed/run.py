@@ -97,6 +97,8 @@ class ClockReport(NamedTuple):
     was_nudged: bool = False
     # From here on the clock jumped over the batcher's timers, so lateness may be invented.
     jumped_at: float = math.inf
+    # When timers fired, and no request or answer came of it.
+    idle_timers: tuple[float, ...] = ()
     # Something that virtual time cannot follow, and whether the run surely depended on it.
     unsupported_reason: str | None = None
     is_surely_unsupported: bool = False

@@ -8,6 +8,7 @@ from typing import Any
 from batching_conformance._contracts.timed.case import Request, Scenario, arriving
 from batching_conformance._contracts.timed.cases.budgets import keyed, weighing
 from batching_conformance._contracts.timed.cases.generate import design_of
+from batching_conformance._contracts.timed.cases.sweeps import meeting_idle_timers
 from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.sampling import Sampler
 
@@ -78,6 +79,7 @@ _MOST_STAND_INS = 10_000
 
 def schedules(sampler: Sampler) -> Iterator[Scenario]:
     meetings = list(sampler.by_effort(_QUICK_MEETINGS, _MEETINGS, _MEETINGS))
+    meetings += _in_both_orders(*meeting_idle_timers(sampler))
     if design_of(sampler).weights:
         meetings += _WEIGHED_MEETINGS
     if design_of(sampler).keys:
@@ -90,7 +92,7 @@ def _with_lone_request(scenario: Scenario) -> Scenario:
     if scenario.leave_at is not None:
         return scenario
     last = scenario.requests[-1]
-    lone = Request(last.at + 15, chr(ord(last.id) + 1), key=last.key)
+    lone = Request(last.at + 3 * scenario.wait // 2, chr(ord(last.id) + 1), key=last.key)
     return scenario._replace(requests=(*scenario.requests, lone))
 
 

@@ -12,9 +12,16 @@ from batching_conformance._contracts.timed.case import (
     with_tolerance,
 )
 from batching_conformance._contracts.timed.cases.generate import LAGS, ODD_WAITS, compose, design_of
+from batching_conformance._contracts.timed.run import Run
 from batching_conformance._core.sampling import Sampler
 
 _SMALL_GAPS = (0, 3, 7, 10, 12)
+# So little later that it is in the same instant, and yet second.
+_JUST_AFTER_MS = 0.001
+# Longer than the usual limits on how long a worker or a key may be idle.
+_LONG_SILENCE_MS = 700_000
+# A batcher with more timers than this in a silence has a tick that never stops.
+_MOST_IDLE_TIMERS = 100
 FALSY_RESULTS = ("''", "0", "None", "False", "[]")
 
 
@@ -64,13 +71,21 @@ def racing_arrivals(sampler: Sampler) -> Iterator[Scenario]:
 
 
 def racing_cancellations(sampler: Sampler) -> Iterator[Scenario]:
-    """The first caller gives up at the instant when its batch falls due or has been handled."""
+    """The first caller gives up at the instant when something happens to its batch."""
     first, *others = arriving((0, 2, 60))
     scenarios = (
         Scenario(3, 10, (first._replace(cancel_at=at), *others), handler)
         for at, handler in ((10, ()), (10, (4,)), (14, (4,)))
     )
-    return _at_each_lag(scenarios, sampler)
+    yield from _at_each_lag(scenarios, sampler)
+    # Right after its own arrival, after the arrival that fills its batch, and before closing.
+    close_calls = [
+        Scenario(2, 10, (first._replace(cancel_at=at + _JUST_AFTER_MS), *others)) for at in (0, 2)
+    ]
+    leaving = first._replace(cancel_at=5 - _JUST_AFTER_MS), others[0]
+    close_calls.append(Scenario(3, 10, leaving, leave_at=5))
+    yield from close_calls
+    yield from _at_each_lag(close_calls, sampler)
 
 
 def each_cancellation(sampler: Sampler) -> Iterator[Scenario]:
@@ -151,6 +166,24 @@ def silences(sampler: Sampler) -> Iterator[Scenario]:
         yield Scenario(size, wait, arriving([0] * count))
 
 
+def meeting_idle_timers(sampler: Sampler) -> list[Scenario]:
+    """An arrival just as an idle batcher wakes by itself, as to retire a worker or drop a key."""
+    silent = _as_played(Scenario(3, 10, arriving([0, _LONG_SILENCE_MS])), sampler)
+    run = sampler.observe(silent)
+    if not isinstance(run, Run) or not run.emissions:
+        return []
+    start, end = run.emissions[0].at, silent.requests[-1].at
+    times = [round(at, 6) for at in run.clock.idle_timers if start < at < end]
+    chosen = times[:1] if len(times) > _MOST_IDLE_TIMERS else [*times[:2], *times[-1:]]
+    return [silent._replace(requests=arriving([0, at])) for at in dict.fromkeys(chosen)]
+
+
+def racing_idle_timers(sampler: Sampler) -> Iterator[Scenario]:
+    meetings = meeting_idle_timers(sampler)
+    yield from meetings
+    yield from _at_each_lag(meetings, sampler)
+
+
 def falsy_results(sampler: Sampler) -> Iterator[Scenario]:
     for result in FALSY_RESULTS:
         yield Scenario(2, 10, arriving([0, 1, 20]), result=result)
@@ -201,6 +234,9 @@ def handler_errors(sampler: Sampler) -> Iterator[Scenario]:
         # In a batch that leaves by size, and in one that leaves by time.
         failures = Failure(0, f"raises {error}"), Failure(1, f"raises {error}")
         yield Scenario(2, 10, arriving([0, 1, 20, 60]), failures=failures)
+        # A permit may leak with one kind of error alone, and most likely with a timeout.
+        count = sampler.by_effort(12, 70, 300) if error == "TimeoutError" else 4
+        yield _failing_again_and_again(1, count, f"raises {error}")
     for error in ERRORS[:3]:
         yield Scenario(
             2, 10, arriving([0, 1, 2, 60]), (5,), failures=(Failure(0, f"raises {error}"),)
@@ -218,7 +254,6 @@ def _failing(sampler: Sampler, how: str) -> Iterator[Scenario]:
     for size, arrivals, handler, call in product((1, 2, 3), traffic, ((), (5,), (25,)), (0, 1)):
         if sampler.by_effort((size, call) == (2, 0), size == 2 or call == 0, True):
             yield Scenario(size, 10, arriving(arrivals), handler, failures=(Failure(call, how),))
-    failures: tuple[Failure, ...]
     # Closing must cope with a failure too: in the batch that it flushes, and amid a backlog.
     for count, handler_ms, call in (
         (1, 0, 0),
@@ -233,8 +268,17 @@ def _failing(sampler: Sampler, how: str) -> Iterator[Scenario]:
     # So that a permit which leaks with each failure runs out. A batcher may retry each many times.
     most = sampler.by_effort(20, 140, 1100)
     for count, size in ((3, 1), (3, 2), (12, 1), (most, 2)):
-        failures = tuple(Failure(call, how) for call in range(count))
-        yield Scenario(size, 10, arriving(range(0, 20 * (count + 2), 20)), failures=failures)
+        yield _failing_again_and_again(size, count, how)
+    # A caller gives up before the call that fails, during it, or while a retry is put off.
+    for place, at in product(range(sampler.by_effort(1, 3, 3)), (3, 12, 16)):
+        requests = list(arriving([0, 1, 2, 90]))
+        requests[place] = requests[place]._replace(cancel_at=at)
+        yield Scenario(4, 10, tuple(requests), (5,), failures=(Failure(0, how),))
+
+
+def _failing_again_and_again(size: int, count: int, how: str) -> Scenario:
+    failures = tuple(Failure(call, how) for call in range(count))
+    return Scenario(size, 10, arriving(range(0, 20 * (count + 2), 20)), failures=failures)
 
 
 def slow_handlers(sampler: Sampler) -> Iterator[Scenario]:

@@ -205,6 +205,7 @@ class Stage:
             noise_ms=clock.reading_error_ns / 1e6,
             was_nudged=clock.was_nudged,
             jumped_at=self._in_scenario(clock.jumped_at_ns),
+            idle_timers=tuple(map(self._in_scenario, clock.idle_timers_ns)),
             unsupported_reason=episode.unsupported_reason,
             is_surely_unsupported=episode.is_surely_unsupported,
             waiting_threads=tuple(self._waiting_threads),

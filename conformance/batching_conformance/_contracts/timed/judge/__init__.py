@@ -79,11 +79,15 @@ def _causes(scenario: Scenario, run: Run) -> Iterator[str]:
         yield f"the wall clock steps {ms(abs(step))} ms {way} at {ms(at)}"
     if scenario.result is not None:
         yield f"the handler's result is {result_in_words(scenario.result, run.traits.language)}"
-    for request, outcome in enumerate(run.outcomes):
-        if outcome.kind == "gave up":
-            yield f"{name(scenario, request)} gave up at {ms(outcome.at)}"
-            break
-    for emission in run.emissions:
-        if emission.failure:
-            yield f"the handler {failure_in_words(emission.failure)} at {ms(emission.at)}"
-            return
+    givings_up = [
+        (outcome.at, f"{name(scenario, request)} gave up")
+        for request, outcome in enumerate(run.outcomes)
+        if outcome.kind == "gave up"
+    ]
+    failures = [
+        (emission.at, f"the handler {failure_in_words(emission.failure)}")
+        for emission in run.emissions
+        if emission.failure
+    ]
+    for at, what in sorted(givings_up[:1] + failures[:1]):
+        yield f"{what} at {ms(at)}"
