@@ -180,3 +180,29 @@ class FailureLosesTheHeldOverRequest(LaneWorker):
             self.lanes[key].remove(self.held_over)
             if not self.lanes[key]:
                 del self.lanes[key]
+
+
+@breaks("weight-limit", "cancellation")
+@declare(weights="padded")
+class PadsToTheNewestAfterACancellation(Withdrawing):
+    """B=12; weights 3, 1, 1, and c gives up: the width is taken from b, so too many join."""
+
+    def start(self):
+        self.widths = {}
+
+    def weigh(self, batch):
+        newest = batch[-1].item
+        return len(batch) * max(self.widths.get(newest.key, 0), newest.weight)
+
+    def append(self, key, request):
+        super().append(key, request)
+        self.widths[key] = max(self.widths.get(key, 0), request.item.weight)
+
+    def flush(self, key):
+        self.widths.pop(key, None)
+        super().flush(key)
+
+    def withdraw(self, key, request):
+        super().withdraw(key, request)
+        if key in self.lanes:
+            self.widths[key] = self.lanes[key][-1].item.weight

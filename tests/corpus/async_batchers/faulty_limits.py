@@ -47,6 +47,19 @@ class TableOfBatchesFillsUp(TimerBatcher):
         return await super().run(batch)
 
 
+@breaks("no-hidden-limits")
+class RingDoesNotWrapWithinABatch(TimerBatcher):
+    """A batch is one slice of a ring of 1,024 slots, so what lies past the ring's end is lost."""
+
+    head = 0
+
+    def take(self):
+        batch = super().take()
+        room = 1024 - self.head
+        self.head = (self.head + len(batch)) % 1024
+        return batch[:room]
+
+
 @breaks("steady-clock")
 class DeadlineOnTheWallClock(TimerBatcher):
     """N=2; 0: if the wall clock steps back at 5, a is late by the step."""

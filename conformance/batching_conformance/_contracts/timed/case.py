@@ -1,7 +1,7 @@
 """A case for a timer-driven batcher. All times are in milliseconds."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -148,6 +148,15 @@ class Scenario(NamedTuple):
 
 def arriving(times: Iterable[float]) -> tuple[Request, ...]:
     return tuple(map(Request, times, plain_ids()))
+
+
+def giving_up(scenario: Scenario, times: Mapping[int, float]) -> Scenario:
+    """The scenario with the callers of these indexes giving up at these times."""
+    requests = (
+        request._replace(cancel_at=times[index]) if index in times else request
+        for index, request in enumerate(scenario.requests)
+    )
+    return scenario._replace(requests=tuple(requests))
 
 
 class Event(NamedTuple):

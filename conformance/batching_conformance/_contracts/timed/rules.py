@@ -8,7 +8,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from batching_conformance._contracts.timed.case import Event, Failure, Request, Scenario
-from batching_conformance._contracts.timed.cases import budgets, races, sweeps
+from batching_conformance._contracts.timed.cases import (
+    budgets,
+    cancellations,
+    failures,
+    races,
+    sweeps,
+)
 from batching_conformance._contracts.timed.cases.generate import random_scenarios, with_each
 from batching_conformance._contracts.timed.ideal import ideal_emissions
 from batching_conformance._contracts.timed.mismatch import Kind, Mismatch
@@ -261,8 +267,8 @@ RULES = [
         overlaps=["own-result"],
         examples=[example(3, [0, 2, 30], [("ab", 10), ("c", 40)], cancel={0: 5})],
         generate=all_of(
-            sweeps.each_cancellation,
-            sweeps.racing_cancellations,
+            cancellations.at_each_stage,
+            cancellations.racing,
             random_scenarios("cancels", "cancels+slow-handler", "cancels+equal-ids",
                              "cancels+leaves"),
         ),
@@ -277,7 +283,7 @@ RULES = [
             example(2, [0, 1, 20], [("ab", 1), ("c", 30)], failures=(Failure(0),)),
             example(1, [0, 1], [("a", 0), ("b", 1)], failures=(Failure(0),)),
         ],
-        generate=all_of(sweeps.handler_errors, random_scenarios("raises+slow-handler")),
+        generate=all_of(failures.handler_errors, random_scenarios("raises+slow-handler")),
     ),
     Rule(
         "result-count",
@@ -289,7 +295,7 @@ RULES = [
             example(2, [0, 1, 20], [("ab", 1), ("c", 30)], failures=(Failure(0, how),))
             for how in ("too few", "too many")
         ],
-        generate=all_of(sweeps.miscounts, random_scenarios("miscounts", count=15)),
+        generate=all_of(failures.miscounts, random_scenarios("miscounts", count=15)),
     ),
     Rule(
         "handler-finishes",

@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from batching_conformance._contracts.timed.case import Failure, Request, Scenario, arriving
+from batching_conformance._contracts.timed.case import (
+    Failure,
+    Request,
+    Scenario,
+    arriving,
+    giving_up,
+)
 from batching_conformance._contracts.timed.cases.generate import design_of, with_each
 from batching_conformance._core.sampling import Sampler
 
@@ -37,10 +43,17 @@ def within_budget(sampler: Sampler) -> Iterator[Scenario]:
     yield weighing(4, [0, 1], (1, 1), budget=1)
     yield weighing(64, [0] * 50, (1, 1, 2), budget=40)
     # A caller that gives up frees its weight only if its request stays behind.
-    both = weighing(3, [0, 2], (3, 3))
-    yield both._replace(requests=(both.requests[0]._replace(cancel_at=1), both.requests[1]))
+    yield giving_up(weighing(3, [0, 2], (3, 3)), {0: 1})
+    yield from _refilled_after_a_cancellation()
     yield from _crossed(sampler, weighing(3, [0, 1, 2], (3, 3, 1)))
     yield from _crossed(sampler, weighing(3, [0, 1, 2, 3], (2, 2, 1, 3)))
+
+
+def _refilled_after_a_cancellation() -> Iterator[Scenario]:
+    """The rest of the batch is weighed anew, and then more come than fit."""
+    for first, place in product(product((1, 3), repeat=3), range(3)):
+        scenario = weighing(16, [0, 0, 0, *[2] * 7], (*first, 1, 1, 1, 1, 3, 3, 3), budget=12)
+        yield giving_up(scenario, {place: 1})
 
 
 def over_budget(sampler: Sampler) -> Iterator[Scenario]:
@@ -107,9 +120,7 @@ def _crossed(sampler: Sampler, scenario: Scenario) -> Iterator[Scenario]:
         for place, patience in product(
             range(len(requests)), sampler.by_effort((4,), (0.5, 4), (0.5, 4, 12))
         ):
-            given_up = list(requests)
-            given_up[place] = requests[place]._replace(cancel_at=requests[place].at + patience)
-            yield _with_sequel(plain._replace(requests=tuple(given_up)))
+            yield _with_sequel(giving_up(plain, {place: requests[place].at + patience}))
         yield plain._replace(leave_at=requests[-1].at + 1)
         if design_of(sampler).results is not False:
             yield plain._replace(leave_at=requests[-1].at)

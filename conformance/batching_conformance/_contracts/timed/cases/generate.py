@@ -1,9 +1,17 @@
 """Random scenarios, with arrivals aimed at the deadlines."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
-from batching_conformance._contracts.timed.case import MISCOUNTS, Failure, Request, Scenario
+from batching_conformance._contracts.timed.case import (
+    MISCOUNTS,
+    Failure,
+    Request,
+    Scenario,
+    with_design,
+    with_tolerance,
+)
 from batching_conformance._core.sampling import Choices, Sampler
 from batching_conformance._declaration import Declaration
 from batching_conformance._text import plain_ids
@@ -37,6 +45,17 @@ KEYS = ("k1", "k2", "k1", "k2", "k3")
 
 def design_of(sampler: Sampler) -> Declaration:
     return sampler.design or Declaration()
+
+
+def as_played(scenario: Scenario, sampler: Sampler) -> Scenario:
+    """A tolerance slows a scenario down."""
+    scenario = with_tolerance(scenario, sampler.tolerance_ms or 0)
+    return with_design(scenario, design_of(sampler))
+
+
+def at_each_lag(scenarios: Iterable[Scenario], sampler: Sampler) -> Iterator[Scenario]:
+    for scenario, turns in product(scenarios, sampler.by_effort(LAGS[:3], LAGS, range(1, 25))):
+        yield scenario._replace(lag_turns=turns)
 
 
 def compose(
