@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 from contextlib import asynccontextmanager
 
 import pytest
@@ -11,6 +12,7 @@ from batching_conformance import Unsupported, declare, run_batcher
 from batching_conformance.strategies import batcher_traces
 from batching_reference import AsyncBatcher
 from corpus.async_batchers.reference import adapter, budget_and_keys
+from corpus.async_batchers.timer_bases import Debouncer
 from corpus.index import implementations, target_of
 from gates import broken_rules, open_gate, verdict_of
 
@@ -55,6 +57,19 @@ def test_an_undeclared_periodic_batcher_gets_one_finding_and_the_line_to_paste()
     (finding,) = (finding for finding in verdict.findings if finding.rule in timing)
     assert verdict.suggested == {"timer": "periodic"}
     assert '@declare(timer="periodic")' in finding.details
+
+
+class DiesIfClosedEarly(Debouncer):
+    async def close(self):
+        if self.pending:
+            os._exit(1)
+        await super().close()
+
+
+def test_a_crash_at_closing_does_not_cost_the_line_to_paste():
+    verdict = verdict_of("async", f"{__file__}:DiesIfClosedEarly")
+    assert broken_rules(verdict) == ["shutdown", "never-late"]
+    assert verdict.suggested == {"timer": "idle"}
 
 
 def test_a_known_failure_of_timing_does_not_hide_a_missing_timer():

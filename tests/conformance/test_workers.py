@@ -64,13 +64,31 @@ def Mine(*args, **kwargs):
 
 
 def test_an_os_error_that_is_no_clash_still_breaks_its_rule(tmp_path):
-    source = """class Mine(Scheduler):
+    source = """import errno
+class Mine(Scheduler):
     def add(self, request_id):
         if type(request_id) is complex:
-            raise FileNotFoundError(request_id)
+            raise OSError(errno.EBUSY, "busy")
         return super().add(request_id)
 """
     assert broken_rules(verdict_on(source, tmp_path)) == ["opaque-ids"]
+
+
+def test_what_an_earlier_check_has_leaked_is_not_taken_for_a_clash(tmp_path):
+    source = """import errno
+class Mine(Scheduler):
+    has_leaked = False
+
+    def __init__(self, max_batch_size, max_wait_ms, now_ms):
+        if Mine.has_leaked and max_batch_size > 100:
+            raise OSError(errno.EAGAIN, "none is left")
+        super().__init__(max_batch_size, max_wait_ms, now_ms)
+
+    def add(self, request_id):
+        Mine.has_leaked |= type(request_id) is complex
+        return super().add(request_id)
+"""
+    assert verdict_on(source, tmp_path).word == "fails"
 
 
 def test_patching_the_reference_does_not_move_the_judge(tmp_path):

@@ -1,5 +1,6 @@
 """How a run of the implementation can end other than by returning."""
 
+import errno
 import importlib
 import os
 from collections.abc import Iterable
@@ -10,6 +11,8 @@ from batching_conformance._text import describe, printable
 
 KIT_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NOT_THE_USERS = (KIT_FOLDER, os.path.dirname(importlib.__file__) + os.sep, "<frozen")
+# What the system says of a port, a lock or a file that another process holds.
+_IN_USE = {errno.EADDRINUSE, errno.EAGAIN, errno.EACCES, errno.EEXIST, errno.EBUSY}
 
 # A file, a line in it, and the function's name.
 Frame = tuple[str, int, str]
@@ -39,7 +42,7 @@ class Abort(NamedTuple):
     # How far the driver had got in the case, where only the heartbeat can tell.
     step: int | None = None
     output: str = ""
-    is_os_error: bool = False
+    may_be_a_clash: bool = False
 
     @property
     def is_fatal(self) -> bool:
@@ -77,7 +80,8 @@ def abort_from(error: BaseException) -> Abort:
         link = link.tb_next
     if not isinstance(error, Exception):
         return Abort(what, locate(frames), "escaped")
-    return Abort(what, locate(frames), is_os_error=isinstance(error, OSError))
+    is_in_use = isinstance(error, OSError) and error.errno in _IN_USE
+    return Abort(what, locate(frames), may_be_a_clash=is_in_use)
 
 
 def stack_of(frame: FrameType | None) -> list[Frame]:

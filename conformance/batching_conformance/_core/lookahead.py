@@ -31,7 +31,6 @@ class Lookahead(Generic[Case]):
         self._threads: list[threading.Thread] = []
 
     def begin(self, scans: Sequence[Scan[Case]]) -> None:
-        self.stop()
         if not scans:
             return
         stop = self._stop = threading.Event()

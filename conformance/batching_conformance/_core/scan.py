@@ -25,7 +25,7 @@ Stream = Callable[[Iterable[Case]], Iterator[tuple[Case, Any]]]
 
 
 class Played(Generic[Case]):
-    """The cases that have passed in one process."""
+    """The cases that have passed in one worker, or in one program."""
 
     def __init__(self) -> None:
         self.recent: deque[Case] = deque(maxlen=REMEMBERED_CASES)

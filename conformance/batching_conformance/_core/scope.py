@@ -52,7 +52,8 @@ class Scope(Generic[Case]):
         # To leave out a sound aspect that relaxes others would excuse those too.
         relaxing = [one for one in self._aspects if one.relaxes and one not in self._causes]
         others = [part for part in self._rules if part not in judged and part not in relaxing]
-        return Scope(self.contract, [*self._inapplicable, *others], self._tolerance_ms, design)
+        left_out = [*self._inapplicable, *_situations(self._causes), *others]
+        return Scope(self.contract, left_out, self._tolerance_ms, design)
 
     def rule_of(self, part: Part | None) -> Rule[Case]:
         """With no part to blame, even the plainest case fails, which breaks the foundation."""

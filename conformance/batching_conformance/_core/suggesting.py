@@ -29,6 +29,9 @@ def first_that_holds(
         for check in filter(_has_plain_cases, checks):
             report = trials.executor.scan(Scan(check, scope, sampler, scope.beyond(check), ()))
             if report.failure is not None:
+                found = scope.judge(report.failure.case, report.failure.observed).found
+                if found and found.is_fatal:
+                    return None  # No declaration excuses a hang, and each try would wait it out.
                 refuting.append(report.failure.case)
                 break
         else:

@@ -15,6 +15,7 @@ class Workers(Generic[Case]):
 
     The second scans its share ahead, on the guess that no fault turns up. All else, such as
     shrinking, is the first one's. A program, or an engine that may hold a model, has only that.
+    So has an implementation from the moment that it finds a port, a lock or a file in use.
     """
 
     def __init__(self, new_executor: Callable[[Tick], Executor[Case]], tick: Tick) -> None:
@@ -43,11 +44,10 @@ class Workers(Generic[Case]):
             reports = [self.first.scan(scan._replace(half=0)), self._take(scan._replace(half=1))]
         else:
             reports = [self._take(scan)]
-        if self._second.has_begun and any(_met_an_os_error(scan, one) for one in reports):
-            # The other worker may have had a fixed port or file. If not, it will fail again.
+        if self._second.has_begun and any(_may_have_clashed(scan, one) for one in reports):
+            # The first worker is not restarted, so that what it has leaked itself still shows.
             self._second.close()
             self._has_clashed = True
-            self.first.restart()
             return [self.first.scan(scan)]
         return reports
 
@@ -65,8 +65,8 @@ class Workers(Generic[Case]):
         return self.first.scan(scan)
 
 
-def _met_an_os_error(scan: Scan[Case], report: Report[Case]) -> bool:
+def _may_have_clashed(scan: Scan[Case], report: Report[Case]) -> bool:
     if report.failure is None:
         return False
     found = scan.scope.judge(report.failure.case, report.failure.observed).found
-    return bool(found and found.mismatch.abort and found.mismatch.abort.is_os_error)
+    return bool(found and found.mismatch.abort and found.mismatch.abort.may_be_a_clash)
