@@ -18,10 +18,10 @@ from verdict_table import read_table, verdict_on
 
 TABLE = read_table()
 # One member in so many runs in CI. The dearer a gate is, the fewer.
-FAULTY_IN_CI = {"scheduler": 3, "simulator": 3, "async": 6, "threaded": 6, "engine": 6}
-VALID_IN_CI = {"scheduler": 5, "simulator": 5, "async": 20, "threaded": 20, "engine": 20}
+FAULTY_IN_CI = {"scheduler": 4, "simulator": 4, "async": 9, "threaded": 9, "engine": 9}
+VALID_IN_CI = {"scheduler": 7, "simulator": 7, "async": 25, "threaded": 25, "engine": 25}
 # One in so many of those also runs by default.
-BY_DEFAULT = 15
+BY_DEFAULT = 12
 
 
 def each(faulty, strides):

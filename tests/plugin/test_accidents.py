@@ -15,11 +15,13 @@ ONCE = """
     import itertools, os, signal, time
 
     calls = itertools.count()
+    # A second worker may be quicker, with checks that the tests do not select.
+    is_first_process = not os.path.exists("imported")
+    open("imported", "w").close()
 
     class Unlucky(Scheduler):
         def add(self, request_id):
-            if next(calls) == 200 and not os.path.exists("happened"):
-                open("happened", "w").close()
+            if next(calls) == 200 and is_first_process:
                 {}
             return super().add(request_id)
 """
