@@ -81,6 +81,16 @@ def test_results_tell_a_cancelled_request_from_its_twin():
     assert kinds(scenario, batches=[], answers=[None, None]) == ["lost"]
 
 
+def test_twins_may_be_retried_apart_in_the_instant_of_their_failure():
+    scenario = Scenario(2, 10, (Request(0, "a"),) * 2, failures=(Failure(0), Failure(2)))
+    batches = [
+        {"at": 0, "call": call, "ids": ids} for call, ids in enumerate((["a", "a"], ["a"], ["a"]))
+    ]
+    answers = [{"at": 0, "result": "result 1.0"}, {"at": 0, "error": "it failed again"}]
+    assert kinds(scenario, batches=batches, answers=answers) == []
+    assert kinds(scenario, batches=batches, answers=[answers[0], None]) == ["no answer"]
+
+
 def test_a_hint_for_a_program_is_in_json():
     (mismatch,) = mismatches(ONE, RIGHT | {"answers": [{"at": 10}]})
     assert 'use "declaration": {"results": false}' in mismatch.sentence

@@ -47,7 +47,7 @@ class TableOfBatchesFillsUp(TimerBatcher):
         return await super().run(batch)
 
 
-@breaks("no-hidden-limits")
+@breaks("no-hidden-limits", "exactly-once")
 class RingDoesNotWrapWithinABatch(TimerBatcher):
     """A batch is one slice of a ring of 1,024 slots, so what lies past the ring's end is lost."""
 

@@ -154,11 +154,10 @@ class _Reading:
 
     def _may_come(self, request: int, at: float) -> bool:
         """Whether a batch may hold it now: for the first time, or as a retry."""
-        answer = self._reply.answers[request]
-        has_error = answer is not None and answer.error is not None
         if request in self._has_failed:
-            return self._has_failed[request] and not (answer and has_error and answer.at <= at)
-        is_rejected = answer is not None and has_error and answer.rejected
+            return self._has_failed[request]
+        answer = self._reply.answers[request]
+        is_rejected = answer is not None and answer.error is not None and answer.rejected
         return self._scenario.requests[request].at <= at and not is_rejected
 
     def _has_given_up(self, request: int) -> bool:
